@@ -1,0 +1,124 @@
+"""Estimate a model of given orders for each series."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import jax
+import optax
+
+from arimajax._estimate.estimation import FitJob
+from arimajax._estimate.regression import Design
+from arimajax._estimate.result import Fit, own_data
+from arimajax._estimate.status import warn_of_failures
+from arimajax._filter.routing import GAP_ROUTES, history, route
+from arimajax._model.orders import Orders
+from arimajax._model.params import Params, align_params, arma_of, as_params, batch_shape, orders_of
+from arimajax._model.polynomials import Arma
+from arimajax._optimize.driver import Limits
+from arimajax._runtime.batch import run_batch
+from arimajax._runtime.inputs import as_choice, as_data, as_integer, broadcast_batches
+from arimajax._runtime.job import Rows
+from arimajax._runtime.precision import Caller, resolution, untraced
+
+
+def fit(
+    y: Any,
+    order: Sequence[int],
+    seasonal_order: Sequence[int] | None = None,
+    *,
+    exog: Any = None,
+    constant: bool | None = None,
+    method: Literal["ml", "css"] = "ml",
+    init: Params | Fit | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    max_steps: int = 1000,
+    tolerance: float = 1e-7,
+    progress: bool = False,
+) -> Fit:
+    """Fit a regression with seasonal ARIMA errors to each series.
+
+    A series that cannot be fitted gets a `Status` and NaN results, and leaves the others alone.
+
+    Args:
+        y: `(..., T)`, with NaN for a missing value, or a list of series of any lengths.
+        order: `(p, d, q)`.
+        seasonal_order: `(P, D, Q, season_length)`.
+        exog: Regressors, `(..., T, k)`; `(T, k)` or `(T,)` if all series share them. One that is
+            redundant for a series is dropped there, with a coefficient of 0.
+        constant: Whether to estimate `mean`. By default, only if nothing is differenced.
+        method: Exact maximum likelihood, or the conditional sum of squares.
+        init: A warm start with the same orders. Only its ARMA coefficients matter. It replaces the
+            search over several starts, except for series where it is NaN.
+        optimizer: Any optax optimiser, in place of the built-in BFGS. Each series gets its own state.
+        max_steps: The most evaluations from each starting point.
+        tolerance: A run has converged once it expects to gain less log-likelihood than this.
+        progress: Show a progress bar.
+
+    Example:
+        >>> import arimajax as aj, numpy as np
+        >>> y = np.random.default_rng(0).normal(size=(100, 60)).cumsum(-1)
+        >>> aj.fit(y, order=(0, 1, 1))
+        Fit(ARIMA(0,1,1), shape=(100,), 100 converged)
+    """
+    orders = Orders.parse(order, seasonal_order)
+    as_choice(constant, "constant", (None, True, False))
+    as_choice(method, "method", ("ml", "css"))
+    limits = _read_limits(optimizer, max_steps, tolerance)
+    caller = Caller.of(y, exog)
+    caller = caller if not Caller.of(init).traced else Caller.of(y, exog, init)
+    y, exog = untraced(as_data(y, exog))
+    if y.ndim == 2 and y.shape[0] > 1 and y.shape[1] == 1:
+        raise ValueError(
+            f"y is a column of shape {y.shape}, but time must be the last axis. Pass y[:, 0]."
+        )
+    batch = broadcast_batches(y=y.shape[:-1], exog=exog.shape[:-2])
+
+    has_mean = not orders.lags if constant is None else bool(constant)
+    rounded = isinstance(y, jax.core.Tracer) and y.dtype.itemsize < 8
+    jobs = [
+        FitJob(
+            orders=orders,
+            design=Design(orders.lags, has_mean, gaps, resolution(exog)),
+            regressors=exog.shape[-1],
+            exact=method == "ml",
+            optimizer=optimizer,
+            limits=limits,
+            dtype=caller.dtype,
+            lost_resolution=resolution(y) if rounded else 0.0,
+        )
+        for gaps in GAP_ROUTES
+    ]
+    rows = Rows(history(y, exog, batch), _read_init(init, orders, batch))
+    estimates = run_batch(jobs, rows, route(y, exog), batch, caller, progress=progress)
+    if not caller.traced:
+        warn_of_failures(estimates.status)
+    return Fit(*caller.deliver(estimates), *own_data(y, exog, caller))
+
+
+def _read_limits(optimizer: Any, max_steps: Any, tolerance: Any) -> Limits:
+    if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
+        raise TypeError(
+            f"optimizer must be an optax optimiser, such as optax.adam(0.05); got {optimizer!r}."
+        )
+    if not isinstance(tolerance, int | float) or not tolerance > 0:
+        raise ValueError(f"tolerance must be a positive number, such as 1e-7; got {tolerance!r}.")
+    return Limits(float(tolerance), as_integer(max_steps, "max_steps", 1, 1_000_000))
+
+
+def _read_init(init: Any, orders: Orders, batch: tuple[int, ...]) -> Arma | None:
+    if init is None:
+        return None
+    params = as_params(
+        init.params if isinstance(init, Fit) else init, "init must be a Params or a Fit"
+    )
+    sizes = orders_of(params).sizes
+    if sizes != orders.sizes:
+        raise ValueError(
+            f"For {orders}, init needs {orders.sizes} coefficients in ar, ma, seasonal_ar and "
+            f"seasonal_ma; got {sizes}."
+        )
+    if broadcast_batches(y=batch, init=batch_shape(params)) != batch:
+        raise ValueError(
+            f"init must broadcast to the batch shape {batch}; got {batch_shape(params)}."
+        )
+    return arma_of(align_params(untraced(params), batch))

@@ -1,0 +1,153 @@
+"""A fitted batch of series."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from arimajax._estimate.status import Status, is_ok
+from arimajax._model.params import Params, describe, map_leaves, orders_of
+from arimajax._runtime.indexing import batch_length, index_batch
+from arimajax._runtime.precision import AnyArray, Caller, namespace
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """Models and the data that they describe. Every array has the batch shape in front.
+
+    `fit[i]` indexes the batch as NumPy would. Where `ok` is false, the results are NaN.
+
+    Attributes:
+        params: The estimates.
+        estimated: A `Params` of flags, false for what was given or dropped as redundant.
+        loglik: The exact log-likelihood, whichever method made the estimates.
+        nobs: The observed values, less those that pin down the start of the differencing.
+        status: The number of each series' `Status`.
+    """
+
+    params: Params
+    estimated: Params
+    loglik: AnyArray
+    nobs: AnyArray
+    status: AnyArray
+    _variance_correction: AnyArray  # Belongs to the sample that sigma2 was estimated from.
+    _y: AnyArray
+    _exog: AnyArray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The batch shape."""
+        return tuple(self.status.shape)
+
+    @property
+    def ok(self) -> AnyArray:
+        """Which series have usable results."""
+        return is_ok(self.status)
+
+    @property
+    def orders(self) -> AnyArray:
+        """`(..., 6)`: p, d, q, P, D, Q."""
+        xp = namespace(self.status)
+        return xp.zeros_like(self.nobs)[..., None] + xp.asarray(
+            orders_of(self.params)[:6], np.int32
+        )
+
+    @property
+    def constant(self) -> AnyArray:
+        """Whether the model has a `mean`."""
+        return namespace(self.status).full_like(self.status, self.params.mean is not None, bool)
+
+    @property
+    def n_params(self) -> AnyArray:
+        """The estimated coefficients, and one for `sigma2`."""
+        return count_coefficients(self.estimated) + 1
+
+    @property
+    def aic(self) -> AnyArray:
+        return self._criterion(2)
+
+    @property
+    def aicc(self) -> AnyArray:
+        """The AIC corrected for small samples; infinite when `nobs <= n_params + 1`."""
+        xp = namespace(self.loglik)
+        spare = (self.nobs - self.n_params - 1).astype(self.loglik.dtype)
+        corrected = self._criterion(2 * self._n / xp.maximum(spare, 1))
+        return xp.where(self.ok & (spare <= 0), xp.inf, corrected)
+
+    @property
+    def bic(self) -> AnyArray:
+        return self._criterion(namespace(self.loglik).log(self._n))
+
+    @property
+    def hqic(self) -> AnyArray:
+        xp = namespace(self.loglik)
+        return self._criterion(2 * xp.log(xp.log(xp.maximum(self._n, 2))))
+
+    @property
+    def _n(self) -> AnyArray:
+        return namespace(self.loglik).maximum(self.nobs, 1).astype(self.loglik.dtype)
+
+    def _criterion(self, penalty: AnyArray) -> AnyArray:
+        return penalty * self.n_params.astype(self.loglik.dtype) - 2 * self.loglik
+
+    def __getitem__(self, key: Any) -> "Fit":
+        def take(x: AnyArray, ndim: int = 0) -> AnyArray:
+            return index_batch(x, ndim, self.shape, key)
+
+        shared = self._exog.ndim == 2
+        return Fit(
+            map_leaves(take, self.params),
+            map_leaves(take, self.estimated),
+            *map(take, (self.loglik, self.nobs, self.status, self._variance_correction)),
+            take(self._y, 1),
+            self._exog if shared else take(self._exog, 2),
+        )
+
+    def __len__(self) -> int:
+        return batch_length(self.shape, "Fit")
+
+    def __iter__(self) -> Iterator["Fit"]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        if not isinstance(self.status, np.ndarray | jax.Array) or isinstance(
+            self.status, jax.core.Tracer
+        ):
+            return f"Fit(params={self.params!r})"
+        model = f"{orders_of(self.params)}"
+        if not self.shape:
+            return f"Fit({model}, {Status(int(self.status)).label}, loglik={describe(self.loglik)}, {self.params})"
+        counts = zip(*np.unique(self.status, return_counts=True), strict=True)
+        outcomes = "".join(f", {count:,} {Status(code).label}" for code, count in counts)
+        return f"Fit({model}, shape={self.shape}{outcomes})"
+
+
+def count_coefficients(estimated: Params) -> AnyArray:
+    """How many coefficients are flagged, `sigma2` aside."""
+    counts = map_leaves(
+        lambda x, ndim: x.sum(-1, dtype=np.int32) if ndim else x.astype(np.int32), estimated
+    )
+    return sum(jax.tree.leaves(counts)) - counts.sigma2
+
+
+def own_data(y: AnyArray, exog: AnyArray, caller: Caller) -> tuple[AnyArray, AnyArray]:
+    """Copies that later changes to the caller's arrays cannot reach."""
+
+    def own(x: AnyArray) -> AnyArray:
+        if not isinstance(x, np.ndarray):
+            return x
+        # Axes that the caller broadcast stay unexpanded.
+        compact = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
+        return np.broadcast_to(np.array(compact, np.float64, order="C"), x.shape)
+
+    return caller.deliver((own(y), own(exog)))
+
+
+def as_fit(fit: Any) -> Fit:
+    if not isinstance(fit, Fit):
+        hint = " Use arimajax.apply(params, y) to make one." if isinstance(fit, Params) else ""
+        raise TypeError(f"fit must be an arimajax.Fit; got {type(fit).__name__}.{hint}")
+    return fit

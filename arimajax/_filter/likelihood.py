@@ -1,0 +1,124 @@
+"""Passes over a series that add up its innovations."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from arimajax._filter.filters import Filter, Innovation
+from arimajax._filter.series import Series
+from arimajax._model.polynomials import Arma
+from arimajax._runtime.loops import one_kernel, time_loop
+from arimajax._runtime.sizes import Target
+
+_LARGE = 2.0**64
+
+
+class Sums(NamedTuple):
+    """All that the likelihood needs. At unit variance, -2 loglik = n log(2 pi) + log_det + v'v / F."""
+
+    products: Array  # (column, column, *lanes): the sum of v v' / F.
+    log_det: Array  # The sum of log F.
+
+
+class Slopes(NamedTuple):
+    """Derivatives of the sums of a single column, in each coordinate."""
+
+    squares: Array  # (n, *lanes)
+    log_det: Array  # (n, *lanes)
+    products: Array  # (n, n, *lanes): the sum of dv dv' / F, for a Gauss-Newton Hessian.
+
+
+class _Running(NamedTuple):
+    """Sums under way. A logarithm costs more than a filter step, so F is multiplied up instead."""
+
+    products: Array
+    det: Array
+    overflows: Array
+
+    @classmethod
+    def start(cls, series: Series) -> "_Running":
+        columns, *lanes = series.values.shape[1:]
+        return cls(jnp.zeros((columns, columns, *lanes)), jnp.ones(lanes), jnp.zeros(lanes))
+
+    def add(self, innovation: Innovation) -> "_Running":
+        det = self.det * jnp.where(innovation.counts, innovation.variance, 1)
+        large = self.det > _LARGE
+        return _Running(
+            self.products + _weighted(innovation.value, innovation),
+            jnp.where(large, det / _LARGE, det),
+            jnp.where(large, self.overflows + 1, self.overflows),
+        )
+
+    def finish(self) -> Sums:
+        return Sums(self.products, jnp.log(self.det) + self.overflows * jnp.log(_LARGE))
+
+
+def run_filter(kind: type[Filter], arma: Arma, series: Series, target: Target) -> tuple[Any, Sums]:
+    """The filter after the last step of the latest lane, and the sums."""
+
+    def run(arma: Arma, series: Series, span: tuple[Array, Array]) -> tuple[Filter, Sums]:
+        def step(t: Array, carry: tuple[Filter, _Running]) -> tuple[Filter, _Running]:
+            state, innovation = carry[0].step(series, t)
+            return state, carry[1].add(innovation)
+
+        carry = kind.start(arma, series), _Running.start(series)
+        state, sums = time_loop(step, carry, span, len(series.values), target)
+        return state, sums.finish()
+
+    return one_kernel(run, target)(arma, series, series.span)
+
+
+def run_with_slopes(
+    kind: type[Filter], model: Callable[[Array], Arma], x: Array, series: Series, target: Target
+) -> tuple[Sums, Slopes]:
+    """The sums under `model(x)`, and their derivatives in `x` by forward-mode autodiff.
+
+    Forward mode stores nothing per time step, and lets the loop skip padding. It is applied to the
+    step, not the loop, because the Gauss-Newton Hessian needs the derivative of each innovation.
+    """
+
+    def run(x: Array, series: Series, span: tuple[Array, Array]) -> tuple[Sums, Slopes]:
+        def step(t: Array, carry: Any) -> Any:
+            state, tangents, sums, slopes = carry
+
+            def terms(state: Filter) -> tuple[Any, Innovation]:
+                state, innovation = state.step(series, t)
+                v, F, counts = innovation
+                square = _weighted(v, innovation)[0, 0]
+                return (state, square, jnp.log(jnp.where(counts, F, 1)), v[0]), innovation
+
+            (state, *_), (tangents, square, log_det, dv), innovation = _push(terms, state, tangents)
+            added = Slopes(square, log_det, _weighted(dv, innovation))
+            return state, tangents, sums.add(innovation), jax.tree.map(jnp.add, slopes, added)
+
+        n, *lanes = x.shape
+        basis = jnp.broadcast_to(jnp.eye(n).reshape(n, n, *(1 for _ in lanes)), (n, *x.shape))
+        state, tangents, _ = _push(lambda x: (kind.start(model(x), series), None), x, basis)
+        slopes = Slopes(jnp.zeros_like(x), jnp.zeros_like(x), jnp.zeros_like(basis))
+        carry = state, tangents, _Running.start(series), slopes
+        *_, sums, slopes = time_loop(step, carry, span, len(series.values), target)
+        return sums.finish(), slopes
+
+    return one_kernel(run, target)(x, series, series.span)
+
+
+def gaussian_loglik(squares: Array, log_det: Array, nobs: Array, log_sigma2: Array) -> Array:
+    """The log-likelihood, given the sum of squared standardised innovations."""
+    return -0.5 * (nobs * (jnp.log(2 * jnp.pi) + log_sigma2) + log_det + squares)
+
+
+def _weighted(v: Array, innovation: Innovation) -> Array:
+    return v[:, None] * (v * jnp.where(innovation.counts, 1 / innovation.variance, 0))
+
+
+def _push(
+    function: Callable[[Any], tuple[Any, Any]], point: Any, tangents: Any
+) -> tuple[Any, Any, Any]:
+    """A function's result, its derivative along each of the stacked tangents, and its second result."""
+    along = jax.vmap(
+        lambda tangent: jax.jvp(function, (point,), (tangent,), has_aux=True), 0, (None, 0, None)
+    )
+    return along(tangents)  # type: ignore[no-any-return]

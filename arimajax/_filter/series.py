@@ -1,0 +1,121 @@
+"""A series as the filters read it: differenced, with a role for each time step."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from arimajax._filter.diffuse import COUNTED, Gaps, find_pins
+from arimajax._model.polynomials import difference
+from arimajax._runtime.loops import at
+
+
+class Series(NamedTuple):
+    """Columns that are filtered together, because they are observed at the same times."""
+
+    values: Array  # (time, column, *lanes)
+    start: Array  # The filter runs from here...
+    stop: Array  # ...up to here.
+    gaps: Gaps | None  # None if every step in between counts towards the likelihood.
+
+    @property
+    def columns(self) -> int:
+        return self.values.shape[1]
+
+    def runs_at(self, t: Array) -> Array:
+        return (self.start <= t) & (t < self.stop)
+
+    def value_at(self, t: Array) -> Array:
+        return jnp.where(self.runs_at(t), at(self.values, t), 0)
+
+    def counts_at(self, t: Array) -> Array:
+        if self.gaps is None:
+            return self.runs_at(t)
+        return self.runs_at(t) & (at(self.gaps.role, t) == COUNTED)
+
+    @property
+    def counted(self) -> Array:
+        """Which steps enter the likelihood, (time, *lanes)."""
+        if self.gaps is None:
+            return self.runs_at(_times(self.values[:, 0]))
+        return self.gaps.role == COUNTED
+
+    @property
+    def nobs(self) -> Array:
+        return jnp.sum(self.counted, axis=0, dtype=jnp.int32)
+
+    @property
+    def span(self) -> tuple[Array, Array]:
+        """The times at which any lane runs."""
+        runs = self.start < self.stop
+        return jnp.min(jnp.where(runs, self.start, len(self.values))), jnp.max(
+            jnp.where(runs, self.stop, 0)
+        )
+
+
+def make_series(columns: Array, observed: Array, lags: tuple[int, ...], gaps: bool) -> Series:
+    """Difference `columns` (time, column, *lanes) by 1 - B^lag for each lag.
+
+    Without `gaps`, the observed steps must be adjacent. With them, each missing value is replaced
+    by a neighbour, and the filter treats the error of that guess as unknown.
+    """
+    times = _times(observed)
+    first = jnp.min(jnp.where(observed, times, len(observed)), axis=0)
+    stop = jnp.max(jnp.where(observed, times + 1, 0), axis=0)
+    columns = jnp.where(observed[:, None], columns, 0)
+    if not gaps:
+        series = Series(difference(columns, lags), first + sum(lags), stop, None)
+        return series._replace(values=jnp.where(series.counted[:, None], series.values, 0))
+    if lags:
+        earliest = first_observed(columns, observed)
+        columns = difference(fill_forward(columns, observed[:, None], earliest) - earliest, lags)
+    return Series(columns, first, stop, find_pins(observed, lags))
+
+
+def first_observed(columns: Array, observed: Array) -> Array:
+    """The first observed row of `columns` (time, column, *lanes), or zeros if there is none."""
+    times = _times(observed)
+    first = jnp.min(jnp.where(observed, times, len(observed)), axis=0)
+    return jnp.sum(jnp.where((times == first)[:, None], columns, 0), axis=0)
+
+
+def fill_forward(x: Array, observed: Array, initial: Array) -> Array:
+    """Repeat the last observed value through each gap."""
+
+    def step(last: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
+        last = jnp.where(item[1], item[0], last)
+        return last, last
+
+    return lax.scan(step, initial, (x, observed))[1]
+
+
+def _times(x: Array) -> Array:
+    return lax.broadcasted_iota(jnp.int32, x.shape, 0)
+
+
+def observed_steps(y: Array, exog: Array) -> tuple[Array, Array]:
+    """Which steps have `y` and every regressor, and whether all of those values are finite.
+
+    A series with an infinite value is taken as having none.
+    """
+    observed = ~(jnp.isnan(y) | jnp.any(jnp.isnan(exog), axis=1))
+    finite = ~jnp.any(observed & (jnp.isinf(y) | jnp.any(jnp.isinf(exog), axis=1)), axis=0)
+    return observed & finite, finite
+
+
+def rounding_noise(
+    columns: Array,
+    observed: Array,
+    lags: tuple[int, ...],
+    resolution: Any = 2.0**-52,
+    slack: Any = 1e-13,
+) -> Array:
+    """For each column, the size up to which its differenced values may be rounding alone.
+
+    That is the error of storing the values, which each difference doubles, and `slack` times their
+    range for the arithmetic that made them.
+    """
+    high = jnp.max(jnp.where(observed[:, None], columns, -jnp.inf), axis=0)
+    low = jnp.min(jnp.where(observed[:, None], columns, jnp.inf), axis=0)
+    noise = 2 ** len(lags) * resolution * jnp.maximum(high, -low) + (slack * high - slack * low)
+    return jnp.where(high >= low, noise, 0)

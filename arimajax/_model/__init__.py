@@ -1,0 +1,1 @@
+"""Orders, parameters, lag polynomials and constraints."""

@@ -1,0 +1,1 @@
+"""Many small minimisations at once. Knows nothing of ARIMA."""

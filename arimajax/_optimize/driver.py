@@ -1,0 +1,207 @@
+"""Solve many small problems in one loop, with no waiting for stragglers.
+
+Each round evaluates one point in every lane. A lane works through its problem's starting points
+one after another, writes out the best result, and takes the next problem in the queue. Nothing that
+a lane computes depends on the others.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from arimajax._optimize.bfgs import BfgsState
+from arimajax._optimize.linear import solve
+from arimajax._runtime.loops import take_lanes
+
+# These are in a problem's `unit`. They were tuned on M3, for the fewest evaluations per optimum.
+_FAR = 0.5
+# A later start is given up once it trails the best by this margin and multiple of its expected gain,
+_MARGIN, _OPTIMISM, _PATIENCE = 0.5, 10.0, 3
+# or once it heads for the best point and expects to do no better.
+_SAME_BASIN = 1.0
+# A run that gains less than this many tolerances over a window is creeping along a flat ridge.
+_CREEP, _WINDOW = 100.0, 10
+
+
+class Evaluation(NamedTuple):
+    value: Array
+    gradient: Array
+    curvature: Array  # A positive definite guess at the Hessian.
+    extra: Any  # Kept for the best point.
+
+
+class Solution(NamedTuple):
+    point: Array
+    value: Array
+    extra: Any
+    converged: Array
+
+
+class Problem(Protocol):
+    """A family of problems. Every array has the lanes on its last axis."""
+
+    def evaluate(self, x: Array, data: Any) -> Evaluation: ...
+
+    def starts(self, best: Array, solved: Array, data: Any) -> tuple[Array, Array]:
+        """The starting points in order, given the best point so far, and which are worth a run."""
+        ...
+
+
+class Queue(NamedTuple):
+    """The problems, one to a row."""
+
+    data: Any
+    start: Array  # The first point to try.
+    unit: Array  # The smallest change of value that matters statistically.
+    size: Array  # How many rows are in use.
+
+
+class Limits(NamedTuple):
+    tolerance: float  # The expected gain, in units, below which a run has converged.
+    max_steps: int  # Evaluations from each start.
+
+
+class _Run(NamedTuple):
+    """The descent from one starting point."""
+
+    start: Array  # Its index among the problem's starts, or -1 for the first point.
+    x: Array
+    state: Any
+    steps: Array
+    lowest: Array
+    milestone: Array  # `lowest` when the current window began.
+
+
+class _Loop(NamedTuple):
+    row: Array  # The problem in each lane.
+    run: _Run
+    best: Solution
+    waiting: Array  # The next row of the queue.
+    solutions: Solution
+
+
+def minimize(
+    problem: Problem,
+    queue: Queue,
+    optimizer: optax.GradientTransformationExtraArgs,
+    limits: Limits,
+    lanes: int,
+) -> Solution:
+    """The best point found for each row of the queue."""
+    capacity = len(queue.start)
+    evaluate = jax.jit(problem.evaluate)
+
+    def begin(start: Array, x: Array) -> _Run:
+        inf = jnp.full(lanes, jnp.inf)
+        state = jax.vmap(optimizer.init, -1, -1)(x)
+        return _Run(start, x, state, jnp.zeros(lanes, jnp.int32), inf, inf)
+
+    def one_round(loop: _Loop) -> _Loop:
+        busy = loop.row < queue.size
+        # An idle lane shadows the last problem, so that it adds no time steps of its own.
+        data, unit = take_lanes((queue.data, queue.unit), jnp.minimum(loop.row, queue.size - 1))
+        here = evaluate(loop.run.x, data)
+        run, gain = _descend(problem, optimizer, loop.run, here, data, unit)
+        found = Solution(loop.run.x, here.value, here.extra, jnp.zeros(lanes, bool))
+        best = _where(here.value < loop.best.value, found, loop.best)
+        run, best, ended = _judge(run, best, gain, unit, limits)
+
+        points, wanted = problem.starts(best.point, jnp.isfinite(best.value), data)
+        order = jnp.arange(len(wanted), dtype=jnp.int32)[:, None]
+        following = jnp.min(jnp.where(wanted & (order > run.start), order, len(wanted)), axis=0)
+        restart = jnp.sum(jnp.where((order == following)[:, None], points, 0), axis=0)
+
+        done = busy & ended & (following == len(wanted))
+        slots = jnp.where(done, loop.row, capacity)
+        solutions = jax.tree.map(
+            lambda rows, x: rows.at[slots].set(jnp.moveaxis(x, -1, 0), mode="drop"),
+            loop.solutions,
+            best,
+        )
+        taken = jnp.cumsum(done, dtype=jnp.int32)
+        row = jnp.where(done, loop.waiting + taken - 1, loop.row)
+        fresh = begin(*_where(done, (-1, take_lanes(queue.start, row)), (following, restart)))
+        run = _where(ended, fresh, run)
+        return _Loop(row, run, _where(done, unsolved, best), loop.waiting + taken[-1], solutions)
+
+    row = jnp.arange(lanes, dtype=jnp.int32)
+    data, x = take_lanes((queue.data, queue.start), row)
+    extra = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), evaluate.eval_shape(x, data).extra)
+    unsolved = Solution(jnp.zeros_like(x), jnp.full(lanes, jnp.inf), extra, jnp.zeros(lanes, bool))
+    solutions = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape[:-1]), x.dtype), unsolved)
+    loop = _Loop(row, begin(jnp.full_like(row, -1), x), unsolved, jnp.int32(lanes), solutions)
+    return lax.while_loop(lambda loop: jnp.any(loop.row < queue.size), one_round, loop).solutions
+
+
+def _descend(
+    problem: Problem,
+    optimizer: optax.GradientTransformationExtraArgs,
+    run: _Run,
+    here: Evaluation,
+    data: Any,
+    unit: Array,
+) -> tuple[_Run, Array]:
+    """One update in each lane, and the decrease that is still expected."""
+
+    def update(
+        x: Array, state: Any, here: Evaluation, data: Any, unit: Array
+    ) -> tuple[Array, Any, Array]:
+        value, gradient, curvature, _ = here
+        extras = {"value": value, "grad": gradient, "value_fn": _value_function(problem, data)}
+        if isinstance(state, BfgsState):
+            step, state = optimizer.update(
+                gradient, state, x, **extras, curvature=curvature, far=_FAR * unit
+            )
+            return x + step, state, state.gain
+        step, state = optimizer.update(gradient, state, x, **extras)
+        gain = jnp.sum(gradient * solve(curvature, gradient)) / 2
+        return x + step, state, jnp.where(jnp.isfinite(value), gain, jnp.nan)
+
+    x, state, gain = jax.vmap(update, -1, -1)(run.x, run.state, here, data, unit)
+    lowest = jnp.fmin(run.lowest, here.value)
+    return run._replace(x=x, state=state, steps=run.steps + 1, lowest=lowest), gain
+
+
+def _judge(
+    run: _Run, best: Solution, gain: Array, unit: Array, limits: Limits
+) -> tuple[_Run, Solution, Array]:
+    """Decide which runs end here."""
+    tolerance = limits.tolerance * unit
+    converged = gain <= tolerance
+    if isinstance(run.state, BfgsState):
+        due = run.steps % _WINDOW == 0
+        converged |= due & (run.milestone - run.lowest < _CREEP * tolerance)
+        run = run._replace(milestone=jnp.where(due, run.lowest, run.milestone))
+
+    deficit = run.lowest - best.value
+    hopeless = (run.steps >= _PATIENCE) & (deficit > _MARGIN * unit + _OPTIMISM * gain)
+    near = jnp.max(jnp.abs(run.x - best.point), axis=0) < _SAME_BASIN * jnp.sqrt(unit)
+    repeated = near & (deficit > 0.9 * gain)
+    best = best._replace(converged=jnp.where(deficit <= 0, converged, best.converged))
+    return (
+        run,
+        best,
+        converged | hopeless | repeated | jnp.isnan(gain) | (run.steps >= limits.max_steps),
+    )
+
+
+def _value_function(problem: Problem, data: Any) -> Any:
+    """One problem's value, for optimisers that evaluate and differentiate it themselves."""
+
+    @jax.custom_jvp
+    def value(x: Array, data: Any) -> Array:
+        return problem.evaluate(x, data).value
+
+    @value.defjvp
+    def _(primals: tuple[Array, Any], tangents: tuple[Array, Any]) -> tuple[Array, Array]:
+        here = problem.evaluate(*primals)
+        return here.value, jnp.sum(here.gradient * tangents[0])
+
+    return lambda x: value(x, data)
+
+
+def _where(mask: Array, chosen: Any, other: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(mask, a, b), chosen, other)

@@ -1,0 +1,38 @@
+"""Small symmetric systems, solved without LAPACK. Trailing axes are lanes."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+_UNROLLED = 4
+
+
+def eliminate(augmented: Array, floors: Array) -> tuple[Array, Array]:
+    """Gauss-Jordan elimination of the first k variables of a matrix, where k = len(floors).
+
+    With [A b] on top, the last column ends up holding the solution of A x = b. A further row
+    [b' c] ends with c - b'x. A variable whose pivot is not above its floor is left out, with x = 0.
+    Also returns which variables were kept.
+    """
+    k = len(floors)
+    rows = lax.broadcasted_iota(jnp.int32, augmented.shape, 0)
+
+    def step(matrix: Array, j: Array) -> tuple[Array, Array]:
+        kept = matrix[j, j] > floors[j]
+        row = jnp.where(kept, matrix[j] / jnp.where(kept, matrix[j, j], 1), 0)
+        return jnp.where(rows == j, row, matrix - matrix[:, j, None] * row), kept
+
+    if not k:
+        return augmented, jnp.zeros(floors.shape, bool)
+    if k > _UNROLLED:
+        return lax.scan(step, augmented, jnp.arange(k))
+    flags = []
+    for j in range(k):
+        augmented, kept = step(augmented, j)  # type: ignore[arg-type]
+        flags.append(kept)
+    return augmented, jnp.stack(flags)
+
+
+def solve(matrix: Array, vector: Array) -> Array:
+    """Solve a positive definite system."""
+    augmented = jnp.concatenate([matrix, vector[:, None]], axis=1)
+    return eliminate(augmented, jnp.zeros_like(vector))[0][:, -1]

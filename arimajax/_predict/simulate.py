@@ -1,0 +1,172 @@
+"""Draw series from a model."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from arimajax._estimate.status import list_series, warn
+from arimajax._filter.filters import Chandrasekhar
+from arimajax._filter.loglik import stationary_arma
+from arimajax._model.orders import Orders
+from arimajax._model.params import Params, align_params, arma_of, as_params, batch_shape, orders_of
+from arimajax._model.polynomials import Arma, difference, extend
+from arimajax._predict.forecast import regression_effect
+from arimajax._runtime.batch import align, run_batch
+from arimajax._runtime.inputs import (
+    MAX_LENGTH,
+    as_array,
+    as_integer,
+    as_regressors,
+    broadcast_batches,
+)
+from arimajax._runtime.job import Rows
+from arimajax._runtime.loops import map_tiles
+from arimajax._runtime.precision import AnyArray, Caller, untraced
+from arimajax._runtime.sizes import Target, round_up
+
+_SHORTEST = 160
+
+
+def simulate(
+    key: Array,
+    params: Params,
+    length: int,
+    *,
+    shape: int | Sequence[int] = (),
+    exog: Any = None,
+    initial: Any = None,
+) -> AnyArray:
+    """Draw series of shape `(*shape, ..., length)`, where `...` is the batch shape of the inputs.
+
+    The ARMA part starts from its stationary distribution, and differenced models are summed from 0.
+
+    Args:
+        key: A JAX random key.
+        params: The model.
+        length: The number of steps.
+        shape: Independent draws for each member of the batch.
+        exog: `(..., length, k)`, needed if `params` has `beta`.
+        initial: `(..., n)`, the values of y - x' beta before the first step, oldest first, or one
+            number for them all. The last p + d + s(P + D) are used, and earlier shocks are zero.
+            With these, the coefficients need not be stationary.
+
+    Example:
+        >>> import arimajax as aj, jax
+        >>> aj.simulate(jax.random.key(0), aj.Params(ar=[0.5]), 100, shape=(3,)).shape
+        (3, 100)
+        >>> aj.simulate(jax.random.key(0), aj.Params(ar=[2.0], sigma2=0), 3, initial=[1.0])
+        array([2., 4., 8.])
+    """
+    bits, kind = _read_key(key)
+    caller = Caller.of(params, exog, initial, bits if isinstance(bits, jax.core.Tracer) else None)
+    params = as_params(params)
+    orders = orders_of(params)
+    length = as_integer(length, "length", 1, MAX_LENGTH)
+    exog = as_regressors(exog, length, "time step", params.beta.shape[-1])
+    past = _read_initial(initial, orders)
+    params, exog, past, bits = untraced((params, exog, past, bits))
+    inner = broadcast_batches(
+        params=batch_shape(params),
+        exog=exog.shape[:-2],
+        initial=() if past is None else past.shape[:-1],
+    )
+    sizes = shape if isinstance(shape, Sequence) else (shape,)
+    batch = (*(as_integer(size, "shape", 0, 2**32) for size in sizes), *inner)
+
+    index = np.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
+    inputs = (
+        align_params(params, batch),
+        align(bits, 1, batch),
+        index,
+        None if past is None else align(past, 1, batch),
+    )
+    job = _SimulateJob(orders, length if caller.traced else round_up(length, _SHORTEST), kind)
+    y = run_batch([job], Rows(None, inputs), None, batch, caller, steps=length)
+    if not caller.traced:
+        _report_invalid(np.isnan(y[..., 0]))
+    return caller.deliver(y + regression_effect(params.beta, exog) if exog.shape[-1] else y)
+
+
+@dataclasses.dataclass(frozen=True)
+class _SimulateJob:
+    orders: Orders
+    length: int
+    key_kind: Any
+    differentiable: ClassVar[bool] = True
+
+    def footprint(self) -> tuple[int, int]:
+        return self.orders.state_numbers(gaps=False), self.length
+
+    def __call__(self, rows: Rows, count: Array, target: Target) -> Array:
+        return map_tiles(self.draw, rows.other, count, target)
+
+    def draw(self, params: Params, bits: Array, index: Array, past: Array | None) -> Array:
+        def normal(bits: Array, index: Array) -> Array:
+            key = jax.random.fold_in(jax.random.wrap_key_data(bits, impl=self.key_kind), index)
+            return jax.random.normal(key, (self.length,), jnp.float64)
+
+        shocks = jax.vmap(normal, -1, -1)(bits, index) * jnp.sqrt(params.sigma2)
+        mean, lags = 0 if params.mean is None else params.mean, self.orders.lags
+        if past is None:
+            arma, stationary = stationary_arma(params)
+            w = jnp.where(stationary, _stationary_draw(arma, shocks), jnp.nan)
+            return extend(
+                jnp.zeros((sum(lags), *index.shape)), w + mean, lambda x: difference(x, lags)
+            )
+        arma = arma_of(params)
+        intercept = mean * jnp.sum(arma.ar_polynomial(arma.ar_degree), axis=0)
+        return extend(
+            past, arma.times_ma(shocks) + intercept, lambda x: arma.times_ar(difference(x, lags))
+        )
+
+
+def _stationary_draw(arma: Arma, shocks: Array) -> Array:
+    """Run the exact filter the other way round, from innovations to values."""
+
+    def step(state: Chandrasekhar, shock: Array) -> tuple[Chandrasekhar, Array]:
+        w = state.predictor.a[0] + jnp.sqrt(state.generators.F) * shock
+        return state.observe(w, jnp.array(True))[0], w[0]
+
+    return lax.scan(step, Chandrasekhar.stationary(arma, columns=1), shocks)[1]
+
+
+def _read_key(key: Any) -> tuple[Array, Any]:
+    try:
+        bits, kind = jax.random.key_data(key), jax.random.key_impl(key)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"key must be a JAX random key, such as jax.random.key(0); got {key!r}."
+        ) from error
+    if bits.ndim != 1:
+        raise ValueError("key must be a single key. Pass shape= for several draws.")
+    return bits, kind
+
+
+def _read_initial(initial: Any, orders: Orders) -> AnyArray | None:
+    if initial is None:
+        return None
+    past, needed = as_array(initial, "initial"), orders.ar_degree + sum(orders.lags)
+    if not past.ndim:
+        return past[None].repeat(needed)
+    if past.shape[-1] < needed:
+        raise ValueError(
+            f"For {orders}, initial needs {needed} values on its last axis; got shape {past.shape}."
+        )
+    return past[..., past.shape[-1] - needed :]
+
+
+def _report_invalid(invalid: AnyArray) -> None:
+    reason = (
+        "The parameters must be finite, with sigma2 >= 0 and a stationary AR part. For a unit root "
+        "pass d=1, and for explosive coefficients pass initial=."
+    )
+    if invalid.size and invalid.all():
+        raise ValueError(reason)
+    if invalid.any():
+        warn([f"Draws are NaN for {list_series(invalid)}.", reason])

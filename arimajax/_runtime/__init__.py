@@ -1,0 +1,1 @@
+"""Input checks, precision, tiles and threads. Knows nothing of ARIMA."""

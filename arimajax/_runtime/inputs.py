@@ -1,0 +1,137 @@
+"""Turn what users pass into arrays, or say what to pass instead."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from arimajax._runtime.precision import AnyArray, is_float, namespace
+
+MAX_LENGTH = 10_000_000
+MAX_REGRESSORS = 500
+
+
+def as_array(value: Any, name: str) -> AnyArray:
+    """A real array. JAX arrays stay JAX's, and floats keep their type."""
+    if isinstance(value, list | tuple) and any(
+        isinstance(x, jax.Array) for x in jax.tree.leaves(value)
+    ):
+        value = jax.numpy.asarray(value)
+    try:
+        x = value if isinstance(value, jax.Array | np.ma.MaskedArray) else np.asarray(value)
+        if x.dtype == object and not any(isinstance(item, str | bytes) for item in x.flat):
+            x = np.asarray(value, np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"{name} must be an array of real numbers, with NaN for a missing value: {error}"
+        ) from error
+    if not (is_float(x) or x.dtype.kind in "biu"):
+        raise TypeError(
+            f"{name} must hold real numbers, with NaN for a missing value; got type {x.dtype}."
+        )
+    if not is_float(x) or x.dtype.itemsize > 8:
+        x = x.astype(float)
+    return np.asarray(x.filled(np.nan)) if isinstance(x, np.ma.MaskedArray) else x
+
+
+def as_integer(value: Any, name: str, low: int, high: int) -> int:
+    if isinstance(value, jax.core.Tracer):
+        raise TypeError(f"{name} fixes the shape of the computation. Pass it as a static argument.")
+    if isinstance(value, bool) or not hasattr(value, "__index__") or np.ndim(value):
+        raise TypeError(f"{name} must be an integer; got {value!r}.")
+    number = operator.index(value)
+    if not low <= number <= high:
+        raise ValueError(f"{name} must be from {low:,} to {high:,}; got {number:,}.")
+    return number
+
+
+def as_choice(value: Any, name: str, choices: Sequence[Any]) -> None:
+    if np.ndim(value) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def as_data(y: Any, exog: Any) -> tuple[AnyArray, AnyArray]:
+    """`y` as (..., T) and `exog` as (..., T, k), where k is 0 without regressors."""
+    if hasattr(y, "columns"):
+        raise TypeError(
+            "y is a data frame, whose time runs down the rows, but time must be the last axis. "
+            "Pass one column, or df.to_numpy().T for one series per column."
+        )
+    lengths = _lengths(y, 1)
+    y = as_array(y, "y") if lengths is None else _pad_left(y, lengths, "y")
+    if y.ndim == 0:
+        raise ValueError("y must have shape (..., T), with time last; got a single number.")
+    _check_length(y.shape[-1])
+    exog_lengths = _lengths(exog, 2)
+    if exog_lengths and lengths and exog_lengths != lengths:
+        raise ValueError(
+            "As a list, exog needs one (T, k) array per series, as long as that series."
+        )
+    if exog_lengths:
+        exog = _pad_left(exog, exog_lengths, "exog")
+    return y, as_regressors(exog, y.shape[-1], "time step")
+
+
+def as_regressors(exog: Any, steps: int, step_name: str, count: int | None = None) -> AnyArray:
+    """`exog` as (..., steps, k), where k must be `count` if that is given."""
+    x = np.zeros((steps, 0)) if exog is None else as_array(exog, "exog")
+    given = x.shape
+    x = x[:, None] if x.ndim == 1 else x
+    if x.ndim == 0 or x.shape[-2] != steps:
+        hint = (
+            " For one regressor per series, pass exog[..., None]; for regressors in rows, exog.T."
+        )
+        raise ValueError(
+            f"exog must have one row per {step_name}: shape (..., {steps}, k), or ({steps},) for "
+            f"one shared regressor. Got {given}.{hint if given[-1:] == (steps,) else ''}"
+        )
+    if x.shape[-1] > MAX_REGRESSORS:
+        raise ValueError(f"exog may have at most {MAX_REGRESSORS} regressors; got {x.shape[-1]:,}.")
+    if count is not None and x.shape[-1] != count:
+        wanted = f"Pass exog with shape (..., {steps}, {count})" if count else "Leave exog out"
+        got = "none" if exog is None else f"shape {given}"
+        raise ValueError(f"The model has {count} regressor(s). {wanted}; got {got}.")
+    return x
+
+
+def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = ", ".join(f"{name} has {shape}" for name, shape in shapes.items() if shape)
+        raise ValueError(
+            f"The batch shapes must broadcast against each other, but {listed}."
+        ) from None
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_LENGTH:
+        raise ValueError(f"A series may have at most {MAX_LENGTH:,} points; got {length:,}.")
+
+
+def _lengths(value: Any, ndim: int) -> list[int] | None:
+    """The lengths of the items, if `value` is a list of arrays with `ndim` axes each."""
+    objects = getattr(value, "dtype", None) == np.dtype(object) and np.ndim(value) == 1
+    if not (isinstance(value, list | tuple) or objects):
+        return None
+    return [len(item) for item in value] if all(np.ndim(item) == ndim for item in value) else None
+
+
+def _pad_left(items: Any, lengths: list[int], name: str) -> AnyArray:
+    length = max(lengths, default=0)
+    _check_length(length)
+    arrays = [as_array(item, name) for item in items]
+    trailing = {x.shape[1:] for x in arrays} or {()}
+    if len(trailing) > 1:
+        raise ValueError(f"Every array in {name} must have the same number of columns.")
+    traced = any(isinstance(x, jax.core.Tracer) for x in arrays)
+    dtype = max({x.dtype for x in arrays}, key=lambda dtype: dtype.itemsize, default=np.float64)
+    padded = np.full((len(arrays), length, *trailing.pop()), np.nan, dtype)
+    if traced:
+        xp = namespace(*arrays)
+        return xp.stack([xp.concatenate([padded[0, len(x) :], x]) for x in arrays])
+    for row, x in zip(padded, arrays, strict=True):
+        row[length - len(x) :] = x
+    return padded

@@ -1,0 +1,109 @@
+"""Loops that suit their use: fast ones for running, or ones that reverse mode can differentiate."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from arimajax._runtime.sizes import Target
+
+Carry = TypeVar("Carry")
+Result = TypeVar("Result")
+
+# Reverse mode keeps every step's state up to this many numbers, and recomputes blocks beyond.
+_KEPT = 2**22
+# An accelerator reports back at each turn of a loop with a dynamic bound, so its turns are blocks.
+_BLOCK, _UNROLL = 16, 4
+
+
+def at(x: Array, index: Array) -> Array:
+    """`x[index]`, with the index held within bounds."""
+    return lax.dynamic_index_in_dim(x, index, keepdims=False, allow_negative_indices=False)
+
+
+def time_loop(
+    step: Callable[[Array, Carry], Carry],
+    carry: Carry,
+    span: tuple[Array, Array],
+    length: int,
+    target: Target,
+) -> Carry:
+    """Run `step` over the times in `span`, a part of range(length).
+
+    Earlier times, even negative ones, and later ones below `length` may be run too.
+    """
+
+    def in_blocks(
+        start: Any, stop: Any, block: int, unroll: int, wrap: Callable[..., Any]
+    ) -> Carry:
+        count = (stop - start + block - 1) // block
+
+        def run(index: Array, carry: Carry) -> Carry:
+            first = stop - (count - index) * block
+            return lax.fori_loop(0, block, lambda t, c: step(first + t, c), carry, unroll=unroll)
+
+        return lax.fori_loop(0, count, wrap(run), carry)
+
+    if not target.reversible:
+        if target.platform == "cpu":
+            return lax.fori_loop(*span, step, carry)
+        return in_blocks(*span, _BLOCK, _UNROLL, lambda run: run)
+    if length * sum(x.size for x in jax.tree.leaves(carry)) <= _KEPT:
+        return lax.fori_loop(0, length, step, carry)
+    return in_blocks(0, length, int(length**0.5) + 1, 1, jax.checkpoint)
+
+
+def one_kernel(function: Callable[..., Result], target: Target) -> Callable[..., Result]:
+    """Have XLA compile `function` to a single CPU kernel, loops included.
+
+    Before JAX 0.12 each operation of a loop body is otherwise dispatched by itself, which costs
+    more than the arithmetic. The function must hold no reduction or matrix product: XLA may hand
+    those to a library, which such a kernel cannot call.
+    """
+    if target.platform != "cpu" or target.reversible or jax.__version_info__ >= (0, 12):
+        return function
+
+    def tagged(*args: Any) -> Result:
+        result: Result = set_xla_metadata(
+            jax.jit(function)(*args), xla_cpu_small_call="true", inlineable="false"
+        )
+        return result
+
+    return tagged
+
+
+def take_lanes(rows: Any, index: Array) -> Any:
+    """Gather a tile: series move from the first axis of each array to the last."""
+    return jax.tree.map(lambda x: jnp.moveaxis(jnp.take(x, index, 0, mode="clip"), 0, -1), rows)
+
+
+def map_tiles(
+    function: Callable[..., Result], rows: tuple[Any, ...], count: Array, target: Target
+) -> Result:
+    """Apply a function of lanes to the first `count` rows, a tile at a time.
+
+    The number of rows is a multiple of the tile. Results past `count` mean nothing.
+    """
+    lanes = target.lanes
+    tiles = jax.tree.map(lambda x: x.reshape(len(x) // lanes, lanes, *x.shape[1:]), rows)
+
+    @jax.jit
+    def run(tile: tuple[Any, ...]) -> Any:
+        result = function(*jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tile))
+        return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), result)
+
+    def skip(tile: tuple[Any, ...]) -> Any:
+        return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), run.eval_shape(tile))
+
+    def visit(item: tuple[Array, tuple[Any, ...]]) -> Any:
+        first, tile = item
+        return lax.cond(first < count, run, skip, tile)
+
+    firsts = jnp.arange(0, len(jax.tree.leaves(rows)[0]), lanes)
+    keep_only_inputs = target.reversible and len(firsts) > 1
+    results = lax.map(jax.checkpoint(visit) if keep_only_inputs else visit, (firsts, tiles))
+    merged: Result = jax.tree.map(lambda x: x.reshape(len(x) * lanes, *x.shape[2:]), results)
+    return merged

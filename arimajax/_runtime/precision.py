@@ -1,0 +1,87 @@
+"""Float64 inside, the caller's kind of array outside."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any, TypeAlias, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.core import Tracer
+
+# A NumPy or a JAX array, whichever the caller works in.
+AnyArray: TypeAlias = Any
+Tree = TypeVar("Tree")
+
+
+@contextlib.contextmanager
+def float64() -> Iterator[None]:
+    """The settings that the programs are written for, in this thread and for this block only."""
+    with (
+        jax.enable_x64(True),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield
+
+
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of the arrays is JAX's, and NumPy otherwise."""
+    return jnp if any(isinstance(x, jax.Array) for x in arrays) else np
+
+
+def is_float(x: Any) -> bool:
+    return bool(jnp.issubdtype(x.dtype, jnp.floating))
+
+
+def resolution(x: AnyArray) -> float:
+    """The relative rounding error that the numbers in `x` may carry."""
+    return float(jnp.finfo(x.dtype if is_float(x) else np.float64).eps)
+
+
+def untraced(tree: Tree) -> Tree:
+    """Every array that has a value, as NumPy."""
+    result: Tree = jax.tree.map(lambda x: x if isinstance(x, Tracer) else np.asarray(x), tree)
+    return result
+
+
+@dataclasses.dataclass(frozen=True)
+class Caller:
+    """The kind of array that a call came with, and so must get back."""
+
+    dtype: np.dtype[Any]
+    uses_jax: bool
+    traced: bool
+    device: Any  # None for JAX's default.
+
+    @classmethod
+    def of(cls, *inputs: Any) -> "Caller":
+        arrays = [x for x in jax.tree.leaves(inputs) if isinstance(x, jax.Array)]
+        # Under `jit`, even a constant that is put on a device is traced.
+        traced = any(isinstance(x, Tracer) for x in (*arrays, jax.device_put(0)))
+        if not arrays and not traced:
+            return cls(np.dtype(np.float64), False, False, None)
+        floats = [x.dtype for x in arrays if is_float(x)] or [jnp.result_type(float)]
+        placed = [x.devices() for x in arrays if not isinstance(x, Tracer)]
+        device = next((min(devices) for devices in placed if len(devices) == 1), None)
+        return cls(np.dtype(max(floats, key=lambda dtype: dtype.itemsize)), True, traced, device)
+
+    @property
+    def platform(self) -> str:
+        device = self.device or jax.config.jax_default_device  # type: ignore[attr-defined]
+        return str(getattr(device, "platform", device or jax.default_backend()))
+
+    def deliver(self, tree: Tree) -> Tree:
+        """Turn results into this kind of array."""
+
+        def convert(x: AnyArray) -> AnyArray:
+            dtype = self.dtype if is_float(x) else x.dtype
+            if self.traced:
+                return jnp.asarray(x, dtype)
+            x = np.asarray(x, dtype)
+            return jax.device_put(x, self.device) if self.uses_jax else x
+
+        with contextlib.nullcontext() if self.traced else float64():
+            result: Tree = jax.tree.map(convert, tree)
+        return result

@@ -1,0 +1,47 @@
+"""How long, wide and deep the compiled programs are.
+
+A chunk is the rows that one call of a program takes. A tile is the rows of a chunk that move
+through a filter together, one to a lane.
+"""
+
+from typing import NamedTuple
+
+# All in float64 numbers. A CPU tile's state should stay in cache; a device's only has to fit.
+_CPU_STATE, _CPU_TILE_DATA, _CPU_CHUNK_DATA = 2**12, 2**19, 2**21
+_CPU_LANES, _CPU_ROWS = 32, 2048
+_DEVICE_TILE = 2**26
+_DEVICE_LANES = (2**10, 2**14, 2**17)
+_DEVICE_TILES_PER_CHUNK = 4
+
+
+class Target(NamedTuple):
+    """What a program is compiled for."""
+
+    platform: str
+    lanes: int = 1
+    reversible: bool = False  # Whether reverse-mode derivatives may be asked for.
+
+
+def round_up(size: int, smallest: int) -> int:
+    """The bucket of a length: `smallest` times a power of two."""
+    return smallest << max(0, (size - 1) // smallest).bit_length()
+
+
+def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int, int]:
+    """The rows of a tile and of a chunk, given the numbers of state and of data in each row.
+
+    On a CPU neither depends on the number of rows, so no batch size compiles again. A device gets
+    one of a few sizes, because a tile that fills it would waste it on a small batch.
+    """
+    if platform == "cpu":
+        lanes = _CPU_LANES if state * _CPU_LANES <= _CPU_STATE * 4 else 4
+        while lanes > 1 and (lanes * data > _CPU_TILE_DATA or lanes * state > _CPU_STATE * 16):
+            lanes = 4 if lanes > 4 else 1
+        return lanes, max(lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
+    wanted = next((lanes for lanes in _DEVICE_LANES if rows <= lanes), _DEVICE_LANES[-1])
+    lanes = min(wanted, _power_of_two(_DEVICE_TILE // (state + data)))
+    return lanes, lanes * (_DEVICE_TILES_PER_CHUNK if rows > lanes else 1)
+
+
+def _power_of_two(limit: int) -> int:
+    return 1 << max(0, limit.bit_length() - 1)

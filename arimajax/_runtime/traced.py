@@ -1,0 +1,94 @@
+"""Run jobs inside a caller's JAX program."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from arimajax._runtime.job import Job, Routes, Rows, row_size
+from arimajax._runtime.precision import AnyArray, Caller, float64, is_float
+from arimajax._runtime.rowwise import rowwise
+from arimajax._runtime.sizes import Target, tile_and_chunk
+
+
+def run_traced(
+    jobs: Sequence[Job], rows: Rows, routes: Routes, batch: tuple[int, ...], caller: Caller
+) -> Any:
+    size = math.prod(batch)
+    # Where the data are constants, only the jobs that they need are compiled.
+    used = range(len(jobs)) if isinstance(routes.job, Array) else np.unique(routes.job).tolist()
+    routes = Routes(*(jnp.broadcast_to(jnp.asarray(x, jnp.int32), batch) for x in routes))
+    leaves, tree = jax.tree.flatten((rows, routes))
+    packed = tuple(isinstance(x, np.ndarray) and x.dtype == np.float64 for x in leaves)
+
+    def flatten(x: AnyArray, pack: bool) -> Array:
+        if pack:  # As pairs of 32-bit words, a float64 constant passes through JAX unrounded.
+            x = np.ascontiguousarray(x[..., None]).view(np.uint32)
+        core = x.shape[len(batch) :]
+        return jnp.broadcast_to(x, batch + core).reshape(size, *core)
+
+    flat = list(map(flatten, leaves, packed))
+    chosen = tuple((index, jobs[index]) for index in used or [0])
+    program = _Program(chosen, tree, packed, caller.platform, caller.dtype)
+    results = rowwise(program, flat, differentiable=jobs[0].differentiable)
+    with float64():
+        shapes = _nested.eval_shape(
+            program, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in flat)
+        )
+    return jax.tree.structure(shapes).unflatten([x.reshape(batch + x.shape[1:]) for x in results])
+
+
+@dataclasses.dataclass(frozen=True)
+class _Program:
+    """Each job takes its own rows to the front, and skips the tiles behind them."""
+
+    jobs: tuple[tuple[int, Job], ...]
+    tree: Any
+    packed: tuple[bool, ...]
+    platform: str
+    dtype: np.dtype[Any]
+
+    def __call__(self, *flat: Array) -> list[Array]:
+        return jax.tree.leaves(_nested(self, *flat))
+
+    def run(self, *flat: Array) -> Any:
+        size = len(flat[0])
+        # An empty batch still needs the shapes of its results.
+        filled = [x if size else jnp.zeros((1, *x.shape[1:]), x.dtype) for x in flat]
+        rows, routes = self.tree.unflatten(map(_widen, filled, self.packed))
+        merged = None
+        for index, job in self.jobs:
+            mine = routes.job == index
+            results = self.run_job(job, rows, mine, routes.work)
+            merged = results if merged is None else _choose(mine, results, merged)
+        return jax.tree.map(
+            lambda x: x[:size].astype(self.dtype if is_float(x) else x.dtype), merged
+        )
+
+    def run_job(self, job: Job, rows: Rows, mine: Array, work: Array) -> Any:
+        size = len(mine)
+        lanes = min(size, tile_and_chunk(self.platform, *row_size(job, rows), size)[0])
+        order = jnp.argsort(jnp.where(mine, -work, 1))
+        padded = jnp.pad(order, (0, -size % lanes), mode="edge")
+        target = Target(self.platform, lanes, job.differentiable)
+        results = job(jax.tree.map(lambda x: x[padded], rows), jnp.sum(mine), target)
+        back = jnp.argsort(order)
+        return jax.tree.map(lambda x: x[back], results)
+
+
+_nested = jax.jit(_Program.run, static_argnums=0)
+
+
+def _widen(x: Array, packed: bool) -> Array:
+    if packed:
+        return lax.bitcast_convert_type(x, jnp.float64)
+    return x.astype(jnp.float64) if is_float(x) else x
+
+
+def _choose(mask: Array, chosen: Any, other: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(mask, a.T, b.T).T, chosen, other)
