@@ -57,7 +57,7 @@ def restarts(
     on_boundary = ma & (size > uniform(_OFF_BOUNDARY[0]))
     plain = (np.arange(len(best)) < orders.p + orders.q)[:, None]
     close = ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
-    for moved, partial in ((close & cold, _TOWARDS_BOUNDARY[1]), (on_boundary, _OFF_BOUNDARY[1])):
+    for moved, partial in ((close, _TOWARDS_BOUNDARY[1]), (on_boundary, _OFF_BOUNDARY[1])):
         points.append(jnp.where(moved, sign * uniform(partial), best))
         wanted.append(solved & jnp.any(moved, axis=0))
     return jnp.stack(points), jnp.stack(wanted)

@@ -67,9 +67,20 @@ def one_kernel(function: Callable[..., Result], target: Target) -> Callable[...,
         return function
 
     def tagged(*args: Any) -> Result:
-        result: Result = set_xla_metadata(
-            jax.jit(function)(*args), xla_cpu_small_call="true", inlineable="false"
+        leaves, tree = jax.tree.flatten(args)
+
+        # XLA aborts on a kernel with an argument that it finds no use for. So empty arrays are
+        # made anew inside, and one number of each other array is handed back.
+        @jax.jit
+        def kernel(filled: list[Array]) -> tuple[Result, list[Array]]:
+            source = iter(filled)
+            whole = [next(source) if x.size else jnp.zeros(x.shape, x.dtype) for x in leaves]
+            return function(*tree.unflatten(whole)), [x[(0,) * x.ndim] for x in filled]
+
+        outputs = set_xla_metadata(
+            kernel([x for x in leaves if x.size]), xla_cpu_small_call="true", inlineable="false"
         )
+        result: Result = lax.optimization_barrier(outputs)[0]
         return result
 
     return tagged
