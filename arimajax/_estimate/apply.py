@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arimajax._estimate.result import Fit, own_data
+from arimajax._estimate.result import Fit, make_fit
 from arimajax._estimate.status import Status, first_that_holds, is_ok, warn_of_failures
 from arimajax._filter.loglik import read_model_and_data, score
 from arimajax._model.params import Params, as_params, map_leaves, orders_of
@@ -73,4 +73,4 @@ def apply(params_or_fit: Params | Fit, y: Any, *, exog: Any = None) -> Fit:
         status,
         where_ok(correction),
     )
-    return Fit(*caller.deliver(fields), *own_data(y, exog, caller))
+    return make_fit(fields, y, exog, caller)

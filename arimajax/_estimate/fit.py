@@ -8,7 +8,7 @@ import optax
 
 from arimajax._estimate.estimation import FitJob
 from arimajax._estimate.regression import Design
-from arimajax._estimate.result import Fit, own_data
+from arimajax._estimate.result import Fit, make_fit
 from arimajax._estimate.status import warn_of_failures
 from arimajax._filter.routing import GAP_ROUTES, history, route
 from arimajax._model.orders import Orders
@@ -49,7 +49,7 @@ def fit(
         method: Exact maximum likelihood, or the conditional sum of squares.
         init: A warm start with the same orders. Only its ARMA coefficients matter. It replaces the
             search over several starts, except for series where it is NaN.
-        optimizer: Any optax optimiser, in place of the built-in BFGS. Each series gets its own state.
+        optimizer: Any optax optimiser, in place of the built-in BFGS. Each series has its own.
         max_steps: The most evaluations from each starting point.
         tolerance: A run has converged once it expects to gain less log-likelihood than this.
         progress: Show a progress bar.
@@ -92,7 +92,7 @@ def fit(
     estimates = run_batch(jobs, rows, route(y, exog), batch, caller, progress=progress)
     if not caller.traced:
         warn_of_failures(estimates.status)
-    return Fit(*caller.deliver(estimates), *own_data(y, exog, caller))
+    return make_fit(estimates, y, exog, caller)
 
 
 def _read_limits(optimizer: Any, max_steps: Any, tolerance: Any) -> Limits:

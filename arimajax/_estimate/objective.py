@@ -1,4 +1,4 @@
-"""What the optimiser minimises: the likelihood with `beta`, `mean` and `sigma2` concentrated out."""
+"""The objective: the likelihood with `beta`, `mean` and `sigma2` concentrated out."""
 
 import dataclasses
 from typing import NamedTuple

@@ -71,7 +71,7 @@ def standardise(y: Array, exog: Array, design: Design, target: Target) -> tuple[
     values = series.values
     noise = rounding_noise(exog, observed, design.lags, design.exog_resolution, _REGRESSOR_SLACK)
     if design.constant:
-        values = jnp.concatenate([jnp.ones_like(values[:, :1]), values], axis=1)
+        values = jnp.concatenate([series.ones, values], axis=1)
         noise = jnp.concatenate([jnp.zeros_like(y[:1]), noise])
     scale = jnp.max(jnp.abs(values), axis=0)
     finite &= jnp.all(jnp.isfinite(scale), axis=0)
@@ -93,7 +93,7 @@ def standardise(y: Array, exog: Array, design: Design, target: Target) -> tuple[
 def generalised_least_squares(
     kind: type[Filter], arma: Arma, series: Series, target: Target
 ) -> Array:
-    """The coefficients that are best for this ARMA part. All columns share one pass of the filter."""
+    """The coefficients that are best for this ARMA part. All columns share one filter."""
     if series.columns == 1:
         return series.values[0, :0]
     products = run_filter(kind, arma, series, target)[1].products
@@ -124,8 +124,7 @@ def _least_squares(series: Series, floors: Array, target: Target) -> tuple[Array
         return carry[0] + solved[:-1, -1], kept, solved[-1, -1]
 
     start = jnp.zeros_like(floors), jnp.zeros(floors.shape, bool), jnp.zeros(floors.shape[1:])
-    result: tuple[Array, Array, Array] = lax.fori_loop(0, 2 if len(floors) else 1, refine, start)
-    return result
+    return lax.fori_loop(0, 2 if len(floors) else 1, refine, start)
 
 
 def _diagonal(matrix: Array) -> Array:

@@ -1,7 +1,7 @@
 """A fitted batch of series."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -101,7 +101,10 @@ class Fit:
         return Fit(
             map_leaves(take, self.params),
             map_leaves(take, self.estimated),
-            *map(take, (self.loglik, self.nobs, self.status, self._variance_correction)),
+            take(self.loglik),
+            take(self.nobs),
+            take(self.status),
+            take(self._variance_correction),
             take(self._y, 1),
             self._exog if shared else take(self._exog, 2),
         )
@@ -119,7 +122,8 @@ class Fit:
             return f"Fit(params={self.params!r})"
         model = f"{orders_of(self.params)}"
         if not self.shape:
-            return f"Fit({model}, {Status(int(self.status)).label}, loglik={describe(self.loglik)}, {self.params})"
+            outcome = Status(int(self.status)).label
+            return f"Fit({model}, {outcome}, loglik={describe(self.loglik)}, {self.params})"
         counts = zip(*np.unique(self.status, return_counts=True), strict=True)
         outcomes = "".join(f", {count:,} {Status(code).label}" for code, count in counts)
         return f"Fit({model}, shape={self.shape}{outcomes})"
@@ -133,8 +137,8 @@ def count_coefficients(estimated: Params) -> AnyArray:
     return sum(jax.tree.leaves(counts)) - counts.sigma2
 
 
-def own_data(y: AnyArray, exog: AnyArray, caller: Caller) -> tuple[AnyArray, AnyArray]:
-    """Copies that later changes to the caller's arrays cannot reach."""
+def make_fit(results: Sequence[Any], y: AnyArray, exog: AnyArray, caller: Caller) -> Fit:
+    """A `Fit` with copies of the data, which later changes to the caller's arrays cannot reach."""
 
     def own(x: AnyArray) -> AnyArray:
         if not isinstance(x, np.ndarray):
@@ -143,7 +147,7 @@ def own_data(y: AnyArray, exog: AnyArray, caller: Caller) -> tuple[AnyArray, Any
         compact = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
         return np.broadcast_to(np.array(compact, np.float64, order="C"), x.shape)
 
-    return caller.deliver((own(y), own(exog)))
+    return Fit(*caller.deliver([*results, own(y), own(exog)]))
 
 
 def as_fit(fit: Any) -> Fit:

@@ -44,9 +44,9 @@ class Status(enum.IntEnum):
 
 _MESSAGES = {
     Status.CONVERGED: "The optimiser converged.",
-    Status.STEP_LIMIT: "The optimiser stopped early, at the best point it found. Raise max_steps to go on.",
+    Status.STEP_LIMIT: "The optimiser stopped at its best point so far. Raise max_steps to go on.",
     Status.EXACT_FIT: "The model leaves no noise, so sigma2 is 0 and intervals have no width.",
-    Status.TOO_SHORT: "There are too few observations for this model. Use lower orders or more data.",
+    Status.TOO_SHORT: "The model needs more observations. Use lower orders or more data.",
     Status.NO_DATA: "No time step has a value and all its regressors.",
     Status.NOT_FINITE: (
         "The data hold an infinity, are too large or small to square, or have no finite likelihood "

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -18,6 +19,25 @@ class Innovation(NamedTuple):
     value: Array  # (column, *lanes)
     variance: Array
     counts: Array  # Whether it enters the likelihood.
+    weight: Array  # 1 / variance if so, and otherwise 0.
+
+    @classmethod
+    def of(cls, value: Array, variance: Array, counts: Array) -> "Innovation":
+        return cls(value, variance, counts, _weight(variance, counts))
+
+
+@jax.custom_jvp
+def _weight(variance: Array, counts: Array) -> Array:
+    # XLA repeats cheap operations in each of their users, but a quotient is computed only once.
+    return counts.astype(variance.dtype) / variance
+
+
+@_weight.defjvp
+def _weight_slope(
+    primals: tuple[Array, Array], tangents: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    weight = _weight(*primals)
+    return weight, -tangents[0] * (weight * weight)
 
 
 class Filter(Protocol):
@@ -65,20 +85,20 @@ class Chandrasekhar(NamedTuple):
         return cls(Predictor.start(arma, size, columns), stationary_generators(arma, size))
 
     def step(self, series: Series, t: Array) -> tuple["Chandrasekhar", Innovation]:
-        return self.observe(series.value_at(t), series.runs_at(t))
+        return self.observe(at(series.values, t), series.runs_at(t))
 
     def observe(self, w: Array, runs: Array) -> tuple["Chandrasekhar", Innovation]:
         F, K, L = self.generators
-        v = w - self.predictor.a[0]
-        precision = jnp.where(runs, 1 / F, 0)
-        u, later = L[0] * precision, shift(L, -1)
-        generators = Generators(F - u * L[0], K - u * later, jnp.where(runs, later - u * K, L))
-        predictor = self.predictor.advance(w, K, v * precision)
-        return Chandrasekhar(predictor, generators), Innovation(v, F, runs)
+        innovation = Innovation.of(w - self.predictor.a[0], F, runs)
+        v, weight = innovation.value, innovation.weight
+        u, later = L[0] * weight, shift(L, -1)
+        L_next = jnp.where(weight == 0, L, later - u * K)
+        generators = Generators(F - u * L[0], K - u * later, L_next)
+        return Chandrasekhar(self.predictor.advance(w, K, v * weight), generators), innovation
 
 
 class Kalman(NamedTuple):
-    """The exact filter for a series with gaps, in O(m^2) a step for m = max(p + sP + d + sD, q + sQ).
+    """The exact filter across gaps, in O(m^2) a step for m = max(p + sP + d + sD, q + sQ).
 
     A step that does not count has a gain G of its own in place of the best one, M / F:
 
@@ -101,7 +121,7 @@ class Kalman(NamedTuple):
 
     def step(self, series: Series, t: Array) -> tuple["Kalman", Innovation]:
         P, theta = self.P, self.theta
-        w = series.value_at(t)
+        w = at(series.values, t)
         v = w - self.predictor.a[0]
         F, M = P[0, 0] + 1, shift(P[0], -1) + theta
         best = M / F
@@ -112,13 +132,13 @@ class Kalman(NamedTuple):
         following = self._replace(
             predictor=self.predictor.advance(w, gain, v), P=jnp.where(series.runs_at(t), P, self.P)
         )
-        return following, Innovation(v, F, series.counts_at(t))
+        return following, Innovation.of(v, F, series.counts_at(t))
 
 
 class Conditional(NamedTuple):
     """The filter behind the conditional sum of squares, whose gain is the MA polynomial.
 
-    The first p + sP values that count are taken as given. Their shocks, and those at gaps, are zero.
+    The first p + sP values that count are taken as given. Their shocks are zero, as at gaps.
     """
 
     predictor: Predictor
@@ -135,14 +155,14 @@ class Conditional(NamedTuple):
         )
 
     def step(self, series: Series, t: Array) -> tuple["Conditional", Innovation]:
-        w = series.value_at(t)
+        w = at(series.values, t)
         v = w - self.predictor.a[0]
         counts = series.counts_at(t) & (self.seen >= self.arma.ar_degree)
         gain = _gain(jnp.where(counts, self.theta, 0), self.arma, series, t)
         following = self._replace(
             predictor=self.predictor.advance(w, gain, v), seen=self.seen + series.counts_at(t)
         )
-        return following, Innovation(v, jnp.ones_like(v[0]), counts)
+        return following, Innovation.of(v, jnp.ones_like(v[0]), counts)
 
 
 def exact_filter(series: Series) -> type[Filter]:

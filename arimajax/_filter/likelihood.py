@@ -17,7 +17,7 @@ _LARGE = 2.0**64
 
 
 class Sums(NamedTuple):
-    """All that the likelihood needs. At unit variance, -2 loglik = n log(2 pi) + log_det + v'v / F."""
+    """At unit variance, -2 loglik = n log(2 pi) + log_det + v'v / F."""
 
     products: Array  # (column, column, *lanes): the sum of v v' / F.
     log_det: Array  # The sum of log F.
@@ -86,12 +86,11 @@ def run_with_slopes(
 
             def terms(state: Filter) -> tuple[Any, Innovation]:
                 state, innovation = state.step(series, t)
-                v, F, counts = innovation
-                square = _weighted(v, innovation)[0, 0]
-                return (state, square, jnp.log(jnp.where(counts, F, 1)), v[0]), innovation
+                square = _weighted(innovation.value, innovation)[0, 0]
+                return (state, square, innovation.variance, innovation.value[0]), innovation
 
-            (state, *_), (tangents, square, log_det, dv), innovation = _push(terms, state, tangents)
-            added = Slopes(square, log_det, _weighted(dv, innovation))
+            (state, *_), (tangents, square, dF, dv), innovation = _push(terms, state, tangents)
+            added = Slopes(square, dF * innovation.weight, _weighted(dv, innovation))
             return state, tangents, sums.add(innovation), jax.tree.map(jnp.add, slopes, added)
 
         n, *lanes = x.shape
@@ -111,14 +110,14 @@ def gaussian_loglik(squares: Array, log_det: Array, nobs: Array, log_sigma2: Arr
 
 
 def _weighted(v: Array, innovation: Innovation) -> Array:
-    return v[:, None] * (v * jnp.where(innovation.counts, 1 / innovation.variance, 0))
+    return v[:, None] * (v * innovation.weight)
 
 
 def _push(
     function: Callable[[Any], tuple[Any, Any]], point: Any, tangents: Any
 ) -> tuple[Any, Any, Any]:
-    """A function's result, its derivative along each of the stacked tangents, and its second result."""
+    """A function's result, its derivative along each stacked tangent, and its second result."""
     along = jax.vmap(
         lambda tangent: jax.jvp(function, (point,), (tangent,), has_aux=True), 0, (None, 0, None)
     )
-    return along(tangents)  # type: ignore[no-any-return]
+    return along(tangents)

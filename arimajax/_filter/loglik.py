@@ -1,6 +1,7 @@
 """The log-likelihood of given parameters."""
 
 import dataclasses
+import functools
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -67,8 +68,7 @@ def score(
 ) -> Score:
     jobs = [_ScoreJob(orders_of(params), gaps) for gaps in GAP_ROUTES]
     rows = Rows(history(y, exog, batch), align_params(params, batch))
-    result: Score = run_batch(jobs, rows, route(y, exog), batch, caller)
-    return result
+    return run_batch(jobs, rows, route(y, exog), batch, caller)
 
 
 def regression_errors(params: Params, y: Array, exog: Array, observed: Array) -> Array:
@@ -82,7 +82,9 @@ def centred_series(
 ) -> Series:
     """The differenced errors less their mean, which is what the ARMA part describes."""
     series = make_series(errors[:, None], observed, lags, gaps)
-    return series if params.mean is None else series._replace(values=series.values - params.mean)
+    if params.mean is None:
+        return series
+    return series._replace(values=series.values - params.mean * series.ones)
 
 
 def stationary_arma(params: Params) -> tuple[Arma, Array]:
@@ -101,9 +103,8 @@ class _ScoreJob:
         return self.orders.state_numbers(self.gaps), len(Score._fields)
 
     def __call__(self, rows: Rows, count: Array, target: Target) -> Score:
-        return map_tiles(
-            lambda *tile: self.score(*tile, target), (rows.other, *rows.history), count, target
-        )
+        score = functools.partial(self.score, target=target)
+        return map_tiles(score, (rows.other, *rows.history), count, target)
 
     def score(self, params: Params, y: Array, exog: Array, target: Target) -> Score:
         observed, finite = observed_steps(y, exog)

@@ -13,7 +13,7 @@ from arimajax._runtime.loops import at
 class Series(NamedTuple):
     """Columns that are filtered together, because they are observed at the same times."""
 
-    values: Array  # (time, column, *lanes)
+    values: Array  # (time, column, *lanes), zero before `start`.
     start: Array  # The filter runs from here...
     stop: Array  # ...up to here.
     gaps: Gaps | None  # None if every step in between counts towards the likelihood.
@@ -25,8 +25,10 @@ class Series(NamedTuple):
     def runs_at(self, t: Array) -> Array:
         return (self.start <= t) & (t < self.stop)
 
-    def value_at(self, t: Array) -> Array:
-        return jnp.where(self.runs_at(t), at(self.values, t), 0)
+    @property
+    def ones(self) -> Array:
+        """The column of a constant, (time, 1, *lanes)."""
+        return jnp.where(_times(self.values[:, :1]) >= self.start, 1.0, 0.0)
 
     def counts_at(self, t: Array) -> Array:
         if self.gaps is None:

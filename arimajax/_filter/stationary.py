@@ -1,6 +1,6 @@
 """The stationary start, from autocovariances, in O(r^2) and without a linear solver."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -8,7 +8,7 @@ from jax import Array, lax
 from arimajax._model.polynomials import Arma, one, shift
 
 # Up to this many steps, straight-line code is faster than a loop and compiles as quickly.
-_UNROLLED = 2
+_UNROLLED = 1
 # Rounding errors grow with the variance of the AR part alone. Past this, too few digits are left.
 _MAX_AR_VARIANCE = 1e13
 
@@ -68,7 +68,7 @@ def _half_spectrum(ar: Array, b: Array) -> Array:
     degrees = jnp.arange(1, degree + 1, dtype=jnp.int32)
     unroll = degree <= _UNROLLED
 
-    def lower(carry: tuple[Array, ...], k: Array) -> tuple[tuple[Array, ...], tuple[Array, ...]]:
+    def lower(carry: Any, k: Array) -> tuple[Any, tuple[Array, ...]]:
         ar, mirror, b, variance = carry
         alpha, top = mirror[0], lax.dynamic_index_in_dim(b, k, keepdims=False)
         scale = 1 / jnp.where(jnp.abs(alpha) < 1, (1 - alpha) * (1 + alpha), jnp.nan)

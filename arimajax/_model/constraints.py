@@ -1,8 +1,8 @@
-"""Stationary and invertible coefficients, by way of partial autocorrelations. Trailing axes are lanes.
+"""Stationary and invertible coefficients, by way of partial autocorrelations.
 
 1 - c_1 B - ... - c_n B^n has all its roots outside the unit circle exactly when its partial
 autocorrelations lie between -1 and 1 (Barndorff-Nielsen and Schou 1973). The optimiser moves one
-free coordinate for each of them.
+free coordinate for each of them. Trailing axes are lanes.
 """
 
 from typing import Any

@@ -103,10 +103,7 @@ def build_params(orders: Orders, arma: Arma | Params, beta: Any, sigma2: Any, me
 
 def map_leaves(function: Callable[[AnyArray, int], Any], params: Params) -> Params:
     """Apply a function of each leaf and its number of axes after the batch."""
-    result: Params = jax.tree.map_with_path(
-        lambda path, x: function(x, _LEAVES[path[0].name]), params
-    )
-    return result
+    return jax.tree.map_with_path(lambda path, x: function(x, _LEAVES[path[0].name]), params)
 
 
 def as_params(params: Any, expected: str = "params must be an arimajax.Params") -> Params:

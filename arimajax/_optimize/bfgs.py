@@ -67,7 +67,7 @@ def bfgs(max_step: float) -> optax.GradientTransformationExtraArgs:
         state = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), onward, back)
         return state.point + state.step - params, state
 
-    return optax.GradientTransformationExtraArgs(init, update)  # type: ignore[arg-type]
+    return optax.GradientTransformationExtraArgs(init, update)
 
 
 def _secant_update(hessian: Array, step: Array, change: Array) -> Array:

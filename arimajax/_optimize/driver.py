@@ -7,6 +7,7 @@ a lane computes depends on the others.
 
 from typing import Any, NamedTuple, Protocol
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -18,7 +19,7 @@ from arimajax._runtime.loops import take_lanes
 
 # These are in a problem's `unit`. They were tuned on M3, for the fewest evaluations per optimum.
 _FAR = 0.5
-# A later start is given up once it trails the best by this margin and multiple of its expected gain,
+# A later start is given up once it trails the best by this margin and multiple of its gain,
 _MARGIN, _OPTIMISM, _PATIENCE = 0.5, 10.0, 3
 # or once it heads for the best point and expects to do no better.
 _SAME_BASIN = 1.0
@@ -104,6 +105,7 @@ def minimize(
         # An idle lane shadows the last problem, so that it adds no time steps of its own.
         data, unit = take_lanes((queue.data, queue.unit), jnp.minimum(loop.row, queue.size - 1))
         here = evaluate(loop.run.x, data)
+        chex.assert_equal_shape([loop.run.x, here.gradient, here.curvature[0]])
         run, gain = _descend(problem, optimizer, loop.run, here, data, unit)
         found = Solution(loop.run.x, here.value, here.extra, jnp.zeros(lanes, bool))
         best = _where(here.value < loop.best.value, found, loop.best)

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any, ClassVar, Literal
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -11,7 +10,6 @@ from arimajax._estimate.regression import Design, standardise
 from arimajax._estimate.result import Fit, as_fit
 from arimajax._estimate.status import list_series, warn
 from arimajax._filter.routing import GAP_ROUTES, history, route
-from arimajax._model.orders import Orders
 from arimajax._model.params import orders_of
 from arimajax._predict.moments import ForecastJob
 from arimajax._predict.result import Forecast
@@ -112,8 +110,8 @@ def _warn_of_unknown_effects(
         warn(
             [
                 f"The effect of exog column(s) {columns} is unknown for {list_series(affected)}.",
-                "They were dropped as constant or redundant in the past, but are not so in the future. "
-                "The forecasts give them no effect.",
+                "They were dropped as constant or redundant in the past, but are not so in the "
+                "future. The forecasts give them no effect.",
             ]
         )
 

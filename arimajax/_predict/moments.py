@@ -21,7 +21,7 @@ from arimajax._runtime.sizes import Target
 
 @dataclasses.dataclass(frozen=True)
 class ForecastJob:
-    """Gives the mean of y - x' beta at each step ahead, and its standard deviation at unit sigma."""
+    """Gives the mean of y - x' beta at each step ahead, and its deviation at unit sigma."""
 
     orders: Orders
     gaps: bool

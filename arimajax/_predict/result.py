@@ -71,10 +71,7 @@ class Forecast:
         return namespace(value).clip(value, *bounds) if bounds else value
 
     def __getitem__(self, key: Any) -> "Forecast":
-        result: Forecast = jax.tree.map(
-            lambda x: index_batch(x, 1, self.mean.shape[:-1], key), self
-        )
-        return result
+        return jax.tree.map(lambda x: index_batch(x, 1, self.mean.shape[:-1], key), self)
 
     def __len__(self) -> int:
         return batch_length(self.mean.shape[:-1], "Forecast")

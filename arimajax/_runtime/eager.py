@@ -74,7 +74,10 @@ def run_eager(
 def _compile(job: Job, target: Target, tree: Any, shapes: tuple[Any, ...], device: Any) -> Any:
     with float64(), jax.default_device(device):
         program = jax.jit(lambda rows, count: job(rows, count, target))
-        return program.lower(tree.unflatten(shapes), jax.ShapeDtypeStruct((), np.int32)).compile()
+        lowered = program.lower(tree.unflatten(shapes), jax.ShapeDtypeStruct((), np.int32))
+        # The older emitters make code that is as fast, in two thirds of the time.
+        older = target.platform == "cpu" and jax.__version_info__ < (0, 11)
+        return lowered.compile({"xla_cpu_use_fusion_emitters": False} if older else None)
 
 
 def _chunk_shapes(rows: Rows, batch_ndim: int, capacity: int) -> Rows:
@@ -91,7 +94,7 @@ def _chunk_shapes(rows: Rows, batch_ndim: int, capacity: int) -> Rows:
 
 
 def _split(members: Index, capacity: int, lanes: int, workers: int) -> list[Index]:
-    """Deal the members out like cards, so that every worker gets an equal share of the long ones."""
+    """Deal the members out like cards, so that every worker gets its share of the long ones."""
     count = -(-len(members) // capacity)
     count = max(count, min(-(-count // workers) * workers, len(members) // lanes))
     return [members[first::count] for first in range(count)]

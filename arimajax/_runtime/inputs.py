@@ -21,7 +21,7 @@ def as_array(value: Any, name: str) -> AnyArray:
         value = jax.numpy.asarray(value)
     try:
         x = value if isinstance(value, jax.Array | np.ma.MaskedArray) else np.asarray(value)
-        if x.dtype == object and not any(isinstance(item, str | bytes) for item in x.flat):
+        if x.dtype == object and not any(isinstance(item, str | bytes) for item in np.ravel(x)):
             x = np.asarray(value, np.float64)
     except (TypeError, ValueError) as error:
         raise TypeError(
@@ -116,17 +116,26 @@ def _lengths(value: Any, ndim: int) -> list[int] | None:
     objects = getattr(value, "dtype", None) == np.dtype(object) and np.ndim(value) == 1
     if not (isinstance(value, list | tuple) or objects):
         return None
-    return [len(item) for item in value] if all(np.ndim(item) == ndim for item in value) else None
+    return [len(item) for item in value] if all(_ndim(item) == ndim for item in value) else None
+
+
+def _is_plain(x: Any) -> bool:
+    """Whether `x` needs no conversion. A list may hold millions of series, so this is quick."""
+    return type(x) is np.ndarray and x.dtype.char == "d"
+
+
+def _ndim(x: Any) -> int:
+    return int(x.ndim if type(x) is np.ndarray else np.ndim(x))
 
 
 def _pad_left(items: Any, lengths: list[int], name: str) -> AnyArray:
     length = max(lengths, default=0)
     _check_length(length)
-    arrays = [as_array(item, name) for item in items]
+    arrays = [x if _is_plain(x) else as_array(x, name) for x in items]
     trailing = {x.shape[1:] for x in arrays} or {()}
     if len(trailing) > 1:
         raise ValueError(f"Every array in {name} must have the same number of columns.")
-    traced = any(isinstance(x, jax.core.Tracer) for x in arrays)
+    traced = any(issubclass(kind, jax.core.Tracer) for kind in set(map(type, arrays)))
     dtype = max({x.dtype for x in arrays}, key=lambda dtype: dtype.itemsize, default=np.float64)
     padded = np.full((len(arrays), length, *trailing.pop()), np.nan, dtype)
     if traced:

@@ -1,5 +1,6 @@
 """Loops that suit their use: fast ones for running, or ones that reverse mode can differentiate."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -33,7 +34,7 @@ def time_loop(
 ) -> Carry:
     """Run `step` over the times in `span`, a part of range(length).
 
-    Earlier times, even negative ones, and later ones below `length` may be run too.
+    Other times in that range may be run too.
     """
 
     def in_blocks(
@@ -41,9 +42,12 @@ def time_loop(
     ) -> Carry:
         count = (stop - start + block - 1) // block
 
+        def guarded(t: Array, old: Carry) -> Carry:
+            return jax.tree.map(functools.partial(jnp.where, t >= 0), step(t, old), old)
+
         def run(index: Array, carry: Carry) -> Carry:
             first = stop - (count - index) * block
-            return lax.fori_loop(0, block, lambda t, c: step(first + t, c), carry, unroll=unroll)
+            return lax.fori_loop(0, block, lambda t, c: guarded(first + t, c), carry, unroll=unroll)
 
         return lax.fori_loop(0, count, wrap(run), carry)
 
@@ -75,13 +79,12 @@ def one_kernel(function: Callable[..., Result], target: Target) -> Callable[...,
         def kernel(filled: list[Array]) -> tuple[Result, list[Array]]:
             source = iter(filled)
             whole = [next(source) if x.size else jnp.zeros(x.shape, x.dtype) for x in leaves]
-            return function(*tree.unflatten(whole)), [x[(0,) * x.ndim] for x in filled]
+            return function(*jax.tree.unflatten(tree, whole)), [x[(0,) * x.ndim] for x in filled]
 
         outputs = set_xla_metadata(
             kernel([x for x in leaves if x.size]), xla_cpu_small_call="true", inlineable="false"
         )
-        result: Result = lax.optimization_barrier(outputs)[0]
-        return result
+        return lax.optimization_barrier(outputs)[0]
 
     return tagged
 
@@ -116,5 +119,4 @@ def map_tiles(
     firsts = jnp.arange(0, len(jax.tree.leaves(rows)[0]), lanes)
     keep_only_inputs = target.reversible and len(firsts) > 1
     results = lax.map(jax.checkpoint(visit) if keep_only_inputs else visit, (firsts, tiles))
-    merged: Result = jax.tree.map(lambda x: x.reshape(len(x) * lanes, *x.shape[2:]), results)
-    return merged
+    return jax.tree.map(lambda x: x.reshape(len(x) * lanes, *x.shape[2:]), results)

@@ -42,8 +42,7 @@ def resolution(x: AnyArray) -> float:
 
 def untraced(tree: Tree) -> Tree:
     """Every array that has a value, as NumPy."""
-    result: Tree = jax.tree.map(lambda x: x if isinstance(x, Tracer) else np.asarray(x), tree)
-    return result
+    return jax.tree.map(lambda x: x if isinstance(x, Tracer) else np.asarray(x), tree)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +56,8 @@ class Caller:
 
     @classmethod
     def of(cls, *inputs: Any) -> "Caller":
-        arrays = [x for x in jax.tree.leaves(inputs) if isinstance(x, jax.Array)]
+        leaves = (x for x in jax.tree.leaves(inputs) if type(x) not in (np.ndarray, float))
+        arrays = [x for x in leaves if isinstance(x, jax.Array)]
         # Under `jit`, even a constant that is put on a device is traced.
         traced = any(isinstance(x, Tracer) for x in (*arrays, jax.device_put(0)))
         if not arrays and not traced:
@@ -83,5 +83,4 @@ class Caller:
             return jax.device_put(x, self.device) if self.uses_jax else x
 
         with contextlib.nullcontext() if self.traced else float64():
-            result: Tree = jax.tree.map(convert, tree)
-        return result
+            return jax.tree.map(convert, tree)

@@ -7,8 +7,9 @@ through a filter together, one to a lane.
 from typing import NamedTuple
 
 # All in float64 numbers. A CPU tile's state should stay in cache; a device's only has to fit.
-_CPU_STATE, _CPU_TILE_DATA, _CPU_CHUNK_DATA = 2**12, 2**19, 2**21
-_CPU_LANES, _CPU_ROWS = 32, 2048
+_CPU_TILE_DATA, _CPU_CHUNK_DATA, _CPU_ROWS = 2**19, 2**21, 2048
+# Lanes, and the largest state of one row that they suit.
+_CPU_LANES = ((64, 2**5), (32, 2**9), (4, 2**14), (1, 0))
 _DEVICE_TILE = 2**26
 _DEVICE_LANES = (2**10, 2**14, 2**17)
 _DEVICE_TILES_PER_CHUNK = 4
@@ -34,9 +35,11 @@ def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int
     one of a few sizes, because a tile that fills it would waste it on a small batch.
     """
     if platform == "cpu":
-        lanes = _CPU_LANES if state * _CPU_LANES <= _CPU_STATE * 4 else 4
-        while lanes > 1 and (lanes * data > _CPU_TILE_DATA or lanes * state > _CPU_STATE * 16):
-            lanes = 4 if lanes > 4 else 1
+        lanes = next(
+            lanes
+            for lanes, largest_state in _CPU_LANES
+            if lanes == 1 or (state <= largest_state and lanes * data <= _CPU_TILE_DATA)
+        )
         return lanes, max(lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
     wanted = next((lanes for lanes in _DEVICE_LANES if rows <= lanes), _DEVICE_LANES[-1])
     lanes = min(wanted, _power_of_two(_DEVICE_TILE // (state + data)))

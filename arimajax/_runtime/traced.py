@@ -40,7 +40,8 @@ def run_traced(
         shapes = _nested.eval_shape(
             program, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in flat)
         )
-    return jax.tree.structure(shapes).unflatten([x.reshape(batch + x.shape[1:]) for x in results])
+    results = [x.reshape(batch + x.shape[1:]) for x in results]
+    return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
 
 @dataclasses.dataclass(frozen=True)

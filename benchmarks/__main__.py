@@ -1,0 +1,30 @@
+"""Time arimajax and its peers, and print the results as Markdown tables."""
+
+import argparse
+import platform
+
+from benchmarks import fits, scale
+from benchmarks.measure import describe_device, isolated
+
+SUITES = {"fits": fits.run, "scale": scale.run}
+PEERS = ["rustima", "statsforecast", "statsmodels", "R"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument(
+        "--peers", nargs="*", choices=PEERS, default=PEERS, help="skipped where not installed"
+    )
+    options = parser.parse_args()
+    kind, device = isolated(describe_device)
+    # An accelerator is fed by all the host's cores. On a CPU the comparison is core for core.
+    cores = 1 if kind == "cpu" else None
+    print(f"{device}, Python {platform.python_version()}, {platform.machine()}")
+    print(f"Unless stated, arimajax has {'one core' if cores else 'all cores'}. Peers have one.")
+    for name in options.suites:
+        SUITES[name](options.peers, cores)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+"""Time a call in a process of its own, so that cold starts and peak memory are real."""
+
+import contextlib
+import dataclasses
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+# Warm calls are repeated for about this long, and at most this often.
+_SECONDS, _REPEATS = 2.0, 15
+
+
+@dataclasses.dataclass(frozen=True)
+class Timing:
+    cold: float  # Seconds from the start of the process to the first result.
+    warm: float  # The median of later calls.
+    peak: float  # Megabytes resident, at the most.
+    result: Any
+
+
+def measure(function: Callable[..., Any], *args: Any, cores: int | None = 1) -> Timing:
+    """`function` must do its own imports, which belong to the cold time."""
+    return isolated(_time, time.time(), function, args, cores=cores)
+
+
+def isolated(function: Callable[..., Result], *args: Any, cores: int | None = 1) -> Result:
+    context = multiprocessing.get_context("spawn")
+    with _pinned(cores), ProcessPoolExecutor(1, context) as pool:
+        return pool.submit(function, *args).result()
+
+
+def describe_device() -> tuple[str, str]:
+    import jax
+
+    device = jax.devices()[0]
+    return device.platform, f"JAX {jax.__version__} on {device.device_kind}"
+
+
+def peak_megabytes() -> float:
+    # Linux starts a child's `ru_maxrss` at the size of its parent, but not this figure.
+    with contextlib.suppress(OSError), open("/proc/self/status") as status:
+        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+    unit = 2**20 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+def seconds(function: Callable[..., Any], *args: Any) -> float:
+    start = time.perf_counter()
+    function(*args)
+    return time.perf_counter() - start
+
+
+def heading(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells: Any) -> None:
+    """One row of a Markdown table."""
+    print("|", " | ".join(map(_cell, cells)), "|", flush=True)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return "" if value is None else str(value)
+
+
+def _time(started: float, function: Callable[..., Any], args: Sequence[Any]) -> Timing:
+    warnings.simplefilter("ignore")
+    result = function(*args)
+    cold = time.time() - started
+    times: list[float] = []
+    while sum(times) < _SECONDS and len(times) < _REPEATS:
+        times.append(seconds(function, *args))
+    return Timing(cold, statistics.median(times), peak_megabytes(), result)
+
+
+@contextlib.contextmanager
+def _pinned(cores: int | None) -> Iterator[None]:
+    """Processes started in this block see only that many cores, where the system allows it."""
+    if cores is None or not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    available = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(available)[:cores])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, available)

@@ -1,0 +1,63 @@
+"""A mistake in the call is refused before anything is compiled, with what to pass instead."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import arimajax as aj
+
+Y = np.random.default_rng(0).normal(size=(3, 30))
+AR = aj.Params(ar=[0.5])
+KEY = jax.random.key(0)
+FORECAST = aj.Forecast(np.zeros(3), np.ones(3))
+
+MISTAKES = {
+    r"order must be \(p, d, q\)": lambda: aj.fit(Y, (1, 1)),
+    r"seasonal_order must be \(P, D, Q, season_length\)": lambda: aj.fit(Y, (1, 0, 0), (1, 0, 0)),
+    "p must be from 0 to 64; got -1": lambda: aj.fit(Y, (-1, 0, 0)),
+    "q must be from 0 to 64; got 65": lambda: aj.fit(Y, (0, 0, 65)),
+    "d must be an integer; got 0.5": lambda: aj.fit(Y, (0, 0.5, 0)),
+    "season_length of 2 or more": lambda: aj.fit(Y, (0, 0, 0), (1, 0, 0, 1)),
+    "season_length must be from 0 to 2,016": lambda: aj.fit(Y, (0, 0, 0), (1, 0, 0, 10**9)),
+    "at most 4,096 steps.*Fourier": lambda: aj.fit(Y, (0, 0, 0), (12, 0, 0, 365)),
+    "at most 10,000,000 points": lambda: aj.fit(np.broadcast_to(0.0, 10**10), (1, 0, 0)),
+    "at most 500 regressors": lambda: aj.fit(Y, (1, 0, 0), exog=np.zeros((30, 501))),
+    r"df.to_numpy\(\).T": lambda: aj.fit(pd.DataFrame(Y.T), (1, 0, 0)),
+    r"Pass y\[:, 0\]": lambda: aj.fit(Y[0, :, None], (1, 0, 0)),
+    "got a single number": lambda: aj.fit(3.0, (1, 0, 0)),
+    "real numbers.*got type <U": lambda: aj.fit(["1", "2"], (1, 0, 0)),
+    "real numbers.*got type complex": lambda: aj.fit(Y + 1j, (1, 0, 0)),
+    r"one row per time step.*exog\[\.\.\., None\]": lambda: aj.fit(Y, (1, 0, 0), exog=Y),
+    r"y has \(3,\), exog has \(2,\)": lambda: aj.fit(Y, (1, 0, 0), exog=np.zeros((2, 30, 1))),
+    "as long as that series": lambda: aj.fit([Y[0], Y[1, :9]], (1, 0, 0), exog=[Y.T, Y.T]),
+    "method must be one of 'ml', 'css'": lambda: aj.fit(Y, (1, 0, 0), method="mle"),
+    "constant must be one of": lambda: aj.fit(Y, (1, 0, 0), constant="c"),
+    "optax optimiser": lambda: aj.fit(Y, (1, 0, 0), optimizer="adam"),
+    "tolerance must be a positive": lambda: aj.fit(Y, (1, 0, 0), tolerance=0),
+    r"init needs \(2, 0, 0, 0\)": lambda: aj.fit(Y, (2, 0, 0), init=AR),
+    "params must be an arimajax.Params": lambda: aj.loglik({"ar": [0.5]}, Y),
+    "Leave exog out": lambda: aj.loglik(AR, Y, exog=Y[0]),
+    "has 1 regressor.*got none": lambda: aj.loglik(aj.Params(beta=[1.0]), Y),
+    r"ar has \(2,\), sigma2 has \(3,\)": lambda: aj.Params(ar=[[0.1], [0.2]], sigma2=[1, 2, 3]),
+    r"arimajax.apply\(params, y\)": lambda: aj.forecast(AR, 3),
+    "horizon must be from 1": lambda: aj.forecast(aj.apply(AR, Y), 0),
+    "variance must be one of": lambda: aj.forecast(aj.apply(AR, Y), 1, variance="mle"),
+    r"jax.random.key\(0\)": lambda: aj.simulate(0, AR, 5),
+    "initial needs 2 values": lambda: aj.simulate(KEY, aj.Params(d=2), 5, initial=[1.0]),
+    "lower <= upper": lambda: FORECAST.clip(1, 0),
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_mistakes(message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        MISTAKES[message]()
+
+
+@pytest.mark.parametrize("level", [95, -5, 1.0, 0, np.nan])
+def test_levels_are_fractions(level):
+    with pytest.raises(ValueError, match=r"such as 0\.95"):
+        FORECAST.interval(level)
+    with pytest.raises(ValueError, match=r"such as 0\.9 "):
+        FORECAST.quantile(level)

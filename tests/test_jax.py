@@ -1,0 +1,96 @@
+"""Calls with JAX arrays and under transformations, with x64 off as it is by default."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import arimajax as aj
+from arimajax._estimate.estimation import FitJob
+from arimajax._predict.moments import ForecastJob
+from arimajax._runtime import eager
+from arimajax._runtime.sizes import Target, tile_and_chunk
+from tests import dense
+
+MODEL = aj.Params(ar=[0.5], ma=[0.25], d=1)
+
+
+def walks(count=4, length=50):
+    """Exact in float32, with a gap in the first."""
+    y = dense.draw(np.random.default_rng(0), MODEL, length, (count,))
+    y[0, 20] = np.nan
+    return y.astype(np.float32).astype(float)
+
+
+def test_jax_arrays_come_back_as_such():
+    y = walks()[1:]
+    fit = aj.fit(jnp.asarray(y), (0, 1, 1))
+    for result in (fit.loglik, fit.aicc, fit.params.ma, *aj.forecast(fit, 2).interval(0.9)):
+        assert isinstance(result, jax.Array)
+        assert result.dtype == jnp.float32
+    np.testing.assert_allclose(fit.loglik, aj.fit(y, (0, 1, 1)).loglik, rtol=1e-6)
+    assert not jax.config.jax_enable_x64
+
+
+def test_fit_and_forecast_under_jit_and_vmap():
+    y = walks()
+    y[3] = 1e9 + y[3]
+
+    def program(y):
+        fit = aj.fit(y, (0, 1, 1))
+        return fit, aj.forecast(fit, 3)
+
+    fit, forecast = jax.jit(jax.vmap(program))(y)
+    expected, ahead = program(y[:3])
+    assert fit.status.tolist() == [0, 0, 0, aj.Status.LOW_PRECISION]
+    np.testing.assert_allclose(fit.loglik[:3], expected.loglik, rtol=1e-6)
+    chex.assert_trees_all_close(forecast[:3], ahead, rtol=1e-5)
+
+
+def test_a_float32_gradient_is_a_rounded_float64_one():
+    y = walks()[1:]
+    gradient = jax.jit(jax.grad(lambda params: aj.loglik(params, y).sum()))(MODEL)
+    step = [aj.Params(ar=[0.5 + h], ma=[0.25], d=1) for h in (1e-6, -1e-6)]
+    expected = (aj.loglik(step[0], y) - aj.loglik(step[1], y)).sum() / 2e-6
+    assert gradient.ar.dtype == jnp.float32
+    assert gradient.ar[0] == pytest.approx(expected, rel=1e-5)
+
+
+def test_fit_refuses_to_be_differentiated():
+    with pytest.raises(TypeError, match="stop_gradient"):
+        jax.grad(lambda y: aj.fit(y, (0, 1, 0)).loglik)(walks()[1])
+
+
+def test_a_new_batch_size_length_or_horizon_compiles_nothing(monkeypatch):
+    traces = []
+    for job in (FitJob, ForecastJob):
+
+        def counted(self, *args, call=job.__call__):
+            traces.append(type(self))
+            return call(self, *args)
+
+        monkeypatch.setattr(job, "__call__", counted)
+    for count, length, horizon in [(2, 100, 12), (3, 101, 18), (700, 110, 1), (5000, 126, 24)]:
+        aj.forecast(aj.fit(walks(count, length)[1:], (0, 2, 0), max_steps=77), horizon)
+        assert traces == [FitJob, ForecastJob]
+
+
+def test_the_program_for_an_accelerator_gives_the_same_answers(monkeypatch):
+    """Its loops run in blocks, which may begin before the first time step."""
+    y = walks(length=160)[1:]
+    y[0, :30] = np.nan
+    expected = aj.fit(y, (1, 0, 0))
+    monkeypatch.setattr(eager, "Target", lambda _, lanes: Target("gpu", lanes))
+    monkeypatch.setattr(eager, "tile_and_chunk", lambda _, *sizes: tile_and_chunk("gpu", *sizes))
+    np.testing.assert_allclose(aj.fit(y, (1, 0, 0)).loglik, expected.loglik, rtol=0, atol=1e-8)
+
+
+def test_reverse_mode_on_a_long_series_recomputes_blocks(monkeypatch):
+    monkeypatch.setattr("arimajax._runtime.loops._KEPT", 0)
+    y = np.random.default_rng(0).normal(size=23)
+    value, gradient = jax.value_and_grad(lambda ar: aj.loglik(aj.Params(ar=ar), y))(
+        jnp.array([0.5])
+    )
+    exact = [dense.solve(aj.Params(ar=[0.5 + h]), y)[0] for h in (0, 1e-6, -1e-6)]
+    np.testing.assert_allclose([value, *gradient], [exact[0], (exact[1] - exact[2]) / 2e-6], 1e-5)
