@@ -77,7 +77,7 @@ def _cell(value: Any) -> str:
 
 
 def _time(started: float, function: Callable[..., Any], args: Sequence[Any]) -> Timing:
-    warnings.simplefilter("ignore")
+    warnings.showwarning = lambda *_: None  # A filter would not do: some peers set their own.
     result = function(*args)
     cold = time.time() - started
     times: list[float] = []

@@ -8,6 +8,7 @@ from arimajax._optimize.bfgs import bfgs
 from arimajax._optimize.driver import Evaluation, Limits, Queue, minimize
 from arimajax._optimize.linear import eliminate
 from arimajax._runtime.precision import float64
+from arimajax._runtime.sizes import Target
 
 
 class Valleys:
@@ -28,7 +29,7 @@ def test_more_problems_than_lanes_are_each_solved():
     a = np.linspace(-1.5, 1.5, 11)
     with float64():
         queue = Queue(jnp.asarray(a), jnp.zeros((11, 2)), jnp.full(11, 1e3), jnp.int32(11))
-        solution = minimize(Valleys(), queue, bfgs(0.7), Limits(1e-16, 500), lanes=4)
+        solution = minimize(Valleys(), queue, bfgs(0.7), Limits(1e-16, 500), Target("cpu", 4))
     assert np.all(solution.converged)
     np.testing.assert_allclose(solution.point, np.column_stack([a, a**2]), atol=1e-4)
 

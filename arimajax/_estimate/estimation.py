@@ -72,7 +72,7 @@ class FitJob:
         if sum(self.orders.sizes):
             queue = Queue(sample, start, 1 / sample.nobs, count)
             optimizer = optax.with_extra_args_support(self.optimizer or bfgs(_MAX_STEP))
-            solution = minimize(objective, queue, optimizer, self.limits, target.lanes)
+            solution = minimize(objective, queue, optimizer, self.limits, target)
         report = functools.partial(self.report, objective)
         return map_tiles(report, (sample, standard, status, solution), count, target)
 

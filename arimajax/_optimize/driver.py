@@ -15,7 +15,8 @@ from jax import Array, lax
 
 from arimajax._optimize.bfgs import BfgsState
 from arimajax._optimize.linear import solve
-from arimajax._runtime.loops import take_lanes
+from arimajax._runtime.loops import refill_lanes, take_lanes
+from arimajax._runtime.sizes import Target
 
 # These are in a problem's `unit`. They were tuned on M3, for the fewest evaluations per optimum.
 _FAR = 0.5
@@ -78,6 +79,7 @@ class _Run(NamedTuple):
 
 class _Loop(NamedTuple):
     row: Array  # The problem in each lane.
+    tile: tuple[Any, Array]  # Its data and unit.
     run: _Run
     best: Solution
     waiting: Array  # The next row of the queue.
@@ -89,10 +91,11 @@ def minimize(
     queue: Queue,
     optimizer: optax.GradientTransformationExtraArgs,
     limits: Limits,
-    lanes: int,
+    target: Target,
 ) -> Solution:
     """The best point found for each row of the queue."""
-    capacity = len(queue.start)
+    capacity, lanes = len(queue.start), target.lanes
+    rows = queue.data, queue.unit
     evaluate = jax.jit(problem.evaluate)
 
     def begin(start: Array, x: Array) -> _Run:
@@ -102,8 +105,7 @@ def minimize(
 
     def one_round(loop: _Loop) -> _Loop:
         busy = loop.row < queue.size
-        # An idle lane shadows the last problem, so that it adds no time steps of its own.
-        data, unit = take_lanes((queue.data, queue.unit), jnp.minimum(loop.row, queue.size - 1))
+        data, unit = loop.tile
         here = evaluate(loop.run.x, data)
         chex.assert_equal_shape([loop.run.x, here.gradient, here.curvature[0]])
         run, gain = _descend(problem, optimizer, loop.run, here, data, unit)
@@ -127,14 +129,17 @@ def minimize(
         row = jnp.where(done, loop.waiting + taken - 1, loop.row)
         fresh = begin(*_where(done, (-1, take_lanes(queue.start, row)), (following, restart)))
         run = _where(ended, fresh, run)
-        return _Loop(row, run, _where(done, unsolved, best), loop.waiting + taken[-1], solutions)
+        # An idle lane shadows the last problem, so that it adds no time steps of its own.
+        tile = refill_lanes(loop.tile, rows, jnp.minimum(row, queue.size - 1), done, target)
+        best = _where(done, unsolved, best)
+        return _Loop(row, tile, run, best, loop.waiting + taken[-1], solutions)
 
     row = jnp.arange(lanes, dtype=jnp.int32)
-    data, x = take_lanes((queue.data, queue.start), row)
-    extra = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), evaluate.eval_shape(x, data).extra)
+    tile, x = take_lanes((rows, queue.start), jnp.minimum(row, queue.size - 1))
+    extra = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), evaluate.eval_shape(x, tile[0]).extra)
     unsolved = Solution(jnp.zeros_like(x), jnp.full(lanes, jnp.inf), extra, jnp.zeros(lanes, bool))
     solutions = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape[:-1]), x.dtype), unsolved)
-    loop = _Loop(row, begin(jnp.full_like(row, -1), x), unsolved, jnp.int32(lanes), solutions)
+    loop = _Loop(row, tile, begin(jnp.full_like(row, -1), x), unsolved, jnp.int32(lanes), solutions)
     return lax.while_loop(lambda loop: jnp.any(loop.row < queue.size), one_round, loop).solutions
 
 

@@ -94,6 +94,25 @@ def take_lanes(rows: Any, index: Array) -> Any:
     return jax.tree.map(lambda x: jnp.moveaxis(jnp.take(x, index, 0, mode="clip"), 0, -1), rows)
 
 
+def refill_lanes(tile: Any, rows: Any, index: Array, changed: Array, target: Target) -> Any:
+    """`take_lanes(rows, index)`, given a tile that is right but for the `changed` lanes."""
+    if target.platform != "cpu":
+        return take_lanes(rows, index)
+
+    def refill(carry: tuple[Any, Array]) -> tuple[Any, Array]:
+        tile, pending = carry
+        lane = jnp.argmax(pending)
+        row = at(index, lane)
+        tile = jax.tree.map(
+            lambda x, source: lax.dynamic_update_index_in_dim(x, at(source, row), lane, x.ndim - 1),
+            tile,
+            rows,
+        )
+        return tile, pending & (jnp.arange(len(pending)) != lane)
+
+    return lax.while_loop(lambda carry: jnp.any(carry[1]), refill, (tile, changed))[0]
+
+
 def map_tiles(
     function: Callable[..., Result], rows: tuple[Any, ...], count: Array, target: Target
 ) -> Result:
