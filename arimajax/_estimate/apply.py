@@ -7,11 +7,12 @@ import numpy as np
 from arimajax._estimate.result import Fit, make_fit
 from arimajax._estimate.status import Status, first_that_holds, is_ok, warn_of_failures
 from arimajax._filter.loglik import read_model_and_data, score
-from arimajax._model.params import Params, as_params, map_leaves, orders_of
+from arimajax._model.mixed import AnyParams, as_params, models_of, structure_of
+from arimajax._model.params import Coefficients, build_params, map_leaves
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 
 
-def apply(params_or_fit: Params | Fit, y: Any, *, exog: Any = None) -> Fit:
+def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
     """A `Fit` of given parameters on any data, with no estimation.
 
     From a `Fit`, each series keeps its count of estimated coefficients and its correction to the
@@ -41,19 +42,21 @@ def apply(params_or_fit: Params | Fit, y: Any, *, exog: Any = None) -> Fit:
             (source.estimated, source.status, source._variance_correction)
         )
     else:
-        estimated = map_leaves(lambda x, _: np.zeros(x.shape, bool), params)
+        no = map_leaves(lambda x, _: np.zeros(x.shape, bool), params)
+        estimated = build_params(models_of(params)[0], no, no.beta, no.sigma2, no.mean, None)
         before, correction = np.int32(Status.CONVERGED), np.float64(1)
 
-    loglik, nobs, observed, finite = score(params, y, exog, batch, caller)
-    xp = namespace(loglik)
+    loglik, nobs, observed, finite, _, vanished = score(params, y, exog, batch, caller)
+    xp, structure = namespace(loglik), structure_of(params)
     status = first_that_holds(
         before,
         (~is_ok(before), before),
         (~finite, Status.NOT_FINITE),
         (observed == 0, Status.NO_DATA),
-        (observed < sum(orders_of(params).lags), Status.TOO_SHORT),
+        (observed < structure.d + structure.season * structure.D, Status.TOO_SHORT),
+        (vanished, Status.LOW_PRECISION),
         (loglik == np.inf, Status.EXACT_FIT),
-        (~xp.isfinite(loglik), Status.NOT_FINITE),
+        (~xp.isfinite(loglik) & (params.sigma2 != np.inf), Status.NOT_FINITE),
     )
     if not caller.traced:
         warn_of_failures(status)
@@ -66,7 +69,7 @@ def apply(params_or_fit: Params | Fit, y: Any, *, exog: Any = None) -> Fit:
         return xp.where(ok[..., None] if ndim else ok, x, np.nan)
 
     fields = (
-        map_leaves(where_ok, params),
+        map_leaves(spread, map_leaves(where_ok, params, Coefficients.LEAVES)),
         map_leaves(spread, estimated),
         where_ok(loglik),
         nobs,

@@ -10,15 +10,17 @@ import numpy as np
 import optax
 from jax import Array
 
-from arimajax._estimate.objective import Objective, Profile, Sample
+from arimajax._estimate.objective import Objective, Profile, Sample, place
 from arimajax._estimate.regression import Design, Standard, standardise
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._filter.likelihood import gaussian_loglik
 from arimajax._filter.series import observed_steps, rounding_noise
+from arimajax._model.box_cox import log_jacobian, transform, vanishes
 from arimajax._model.constraints import arma_partials, round_inside, to_coordinates
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, build_params
 from arimajax._model.polynomials import Arma
+from arimajax._model.structure import Structure, leading
 from arimajax._optimize.bfgs import bfgs
 from arimajax._optimize.driver import Limits, Queue, Solution, minimize
 from arimajax._runtime.job import Rows
@@ -42,20 +44,40 @@ class Estimates(NamedTuple):
     variance_correction: Array
 
 
+class Given(NamedTuple):
+    """What a series may bring beside its data."""
+
+    init: Arma | None
+    box_cox: Array | None
+    structure: Structure | None  # Its own orders, within those of the job.
+
+
+class _Prepared(NamedTuple):
+    standard: Standard
+    status: Array  # For a series that needs no optimiser. CONVERGED for the others.
+    spare: Array  # The observations beyond the coefficients.
+    log_jacobian: Array
+
+
 @dataclasses.dataclass(frozen=True)
 class FitJob:
-    orders: Orders
     design: Design
     regressors: int
-    exact: bool
-    optimizer: optax.GradientTransformation | None
     limits: Limits
     dtype: np.dtype[Any]  # Of the results.
-    lost_resolution: float  # That of `y`, if JAX may have rounded it on the way in, or 0.
+    exact: bool = True
+    optimizer: optax.GradientTransformation | None = None
+    lost_resolution: float = 0.0  # That of `y`, if JAX may have rounded it on the way in.
+    slots: int | None = None  # The most ARMA coefficients of a series that has its own orders.
     differentiable: ClassVar[bool] = False
 
+    @property
+    def orders(self) -> Orders:
+        return self.design.orders
+
     def footprint(self) -> tuple[int, int]:
-        n, columns = sum(self.orders.sizes), self.regressors + self.design.constant + 1
+        n = self.slots or sum(self.orders.sizes)
+        columns = self.regressors + self.design.constant + 1
         state = self.orders.state_numbers(self.design.gaps)
         # The table of gains that pin down the differencing is stored with each series.
         table = (sum(self.orders.lags) + 1) ** 2 if self.design.gaps else 0
@@ -65,60 +87,68 @@ class FitJob:
     def __call__(self, rows: Rows, count: Array, target: Target) -> Estimates:
         objective = Objective(self.orders, self.exact, target)
         prepare = functools.partial(self.prepare, target=target)
-        sample, start, standard, status = map_tiles(
-            prepare, (*rows.history, rows.other), count, target
-        )
+        sample, start, prepared = map_tiles(prepare, (*rows.history, rows.other), count, target)
         solution = None
         if sum(self.orders.sizes):
             queue = Queue(sample, start, 1 / sample.nobs, count)
             optimizer = optax.with_extra_args_support(self.optimizer or bfgs(_MAX_STEP))
             solution = minimize(objective, queue, optimizer, self.limits, target)
         report = functools.partial(self.report, objective)
-        return map_tiles(report, (sample, standard, status, solution), count, target)
+        return map_tiles(report, (sample, rows.other, prepared, solution), count, target)
 
     def prepare(
-        self, y: Array, exog: Array, init: Arma | None, target: Target
-    ) -> tuple[Sample, Array, Standard, Array]:
-        series, standard = standardise(y, exog, self.design, target)
-        status = self.screen(y, exog, standard)
+        self, raw: Array, exog: Array, given: Given, target: Target
+    ) -> tuple[Sample, Array, _Prepared]:
+        y, structure = transform(raw, given.box_cox), given.structure
+        series, standard = standardise(y, exog, self.design, target, structure)
+        jacobian = jnp.zeros_like(y[0]) + log_jacobian(raw, given.box_cox, series.counted)
+        terms = sum((structure or self.orders).sizes) + jnp.sum(standard.kept, axis=0)
+        spare = standard.nobs - terms
+        conditioned = 0 if self.exact else self.orders.ar_degree
+        status = first_that_holds(
+            Status.CONVERGED,
+            (~standard.finite, Status.NOT_FINITE),
+            (~standard.has_data, Status.NO_DATA),
+            (vanishes(raw, given.box_cox), Status.LOW_PRECISION),
+            ((spare <= conditioned) | (standard.noiseless & (spare < _SPARE)), Status.TOO_SHORT),
+            (self.is_rounded_away(y, exog, standard, given.box_cox), Status.LOW_PRECISION),
+            (standard.noiseless, Status.EXACT_FIT),
+        )
         # A series that needs no optimiser gets no time steps, and leaves its lane at once.
         series = series._replace(stop=jnp.where(status == Status.CONVERGED, series.stop, 0))
         start = jnp.zeros((sum(self.orders.sizes), *status.shape))
         cold = jnp.ones(status.shape, bool)
-        if init is not None:
-            given = to_coordinates(arma_partials(init), self.orders, fold=self.exact)
-            cold = jnp.any(jnp.isnan(given), axis=0)
-            start = jnp.where(cold, start, given)
+        if given.init is not None:
+            warm = to_coordinates(arma_partials(given.init), self.orders, fold=self.exact)
+            cold = jnp.any(jnp.isnan(warm), axis=0)
+            start = jnp.where(cold, start, warm)
         nobs = jnp.where(status == Status.CONVERGED, standard.nobs, jnp.nan)
-        return Sample(series, nobs, cold), start, standard, status
+        placement = None
+        if structure is not None and self.slots:
+            placement = place(structure.active(self.orders), self.slots)
+        sample = Sample(series, nobs, cold, placement)
+        return sample, sample.compress(start), _Prepared(standard, status, spare, jacobian)
 
-    def screen(self, y: Array, exog: Array, standard: Standard) -> Array:
-        """The status of each series that needs no optimiser, and CONVERGED for the others."""
+    def is_rounded_away(self, y: Array, exog: Array, standard: Standard, box_cox: Any) -> Array:
+        """Whether the residuals are smaller than what JAX may have rounded off."""
+        if not self.lost_resolution:
+            return jnp.zeros_like(standard.finite)
         observed, _ = observed_steps(y, exog)
-        spread = standard.spread * standard.scale[-1]
-        noiseless = spread <= rounding_noise(y[:, None], observed, self.design.lags)[0]
-        lost = rounding_noise(y[:, None], observed, self.design.lags, self.lost_resolution / 4, 0)[
-            0
-        ]
-        spare = standard.nobs - sum(self.orders.sizes) - jnp.sum(standard.kept, axis=0)
-        conditioned = 0 if self.exact else self.orders.ar_degree
-        return first_that_holds(
-            Status.CONVERGED,
-            (~standard.finite, Status.NOT_FINITE),
-            (~standard.has_data, Status.NO_DATA),
-            ((spare <= conditioned) | (noiseless & (spare < _SPARE)), Status.TOO_SHORT),
-            (spread < lost, Status.LOW_PRECISION),
-            (noiseless, Status.EXACT_FIT),
-        )
+        count, resolution = len(self.orders.lags), self.lost_resolution / 4
+        # A relative error in the data moves their transform by that share of 1 + lambda z.
+        size = y if box_cox is None else 1 + box_cox * y
+        lost = rounding_noise(size[:, None], observed, count, resolution, 0)[0]
+        return standard.spread * standard.scale[-1] < lost
 
     def report(
         self,
         objective: Objective,
         sample: Sample,
-        standard: Standard,
-        status: Array,
+        given: Given,
+        prepared: _Prepared,
         solution: Solution | None,
     ) -> Estimates:
+        standard, status = prepared.standard, prepared.status
         fitted = status == Status.CONVERGED
         if solution is None:
             x, converged = jnp.zeros((0, *status.shape)), jnp.ones_like(fitted)
@@ -126,10 +156,11 @@ class FitJob:
                 x, sample.series, jnp.zeros_like(standard.coefficients)
             )
         else:
-            x, converged, profile = solution.point, solution.converged, solution.extra
+            x, converged = sample.expand(solution.point), solution.converged
+            profile = solution.extra
             if not self.exact:
                 profile = objective.exact_profile(x, sample.series, profile.coefficients)
-        params, loglik = self.restore(objective.model(x), profile, standard, fitted)
+        params, loglik = self.restore(objective.model(x), profile, standard, fitted, given.box_cox)
 
         info = jnp.finfo(self.dtype)
         leaves = [x.reshape(x.size // status.size, *status.shape) for x in jax.tree.leaves(params)]
@@ -140,20 +171,30 @@ class FitJob:
             (is_ok(status) & ~in_range, Status.NOT_FINITE),
             (fitted & ~converged, Status.STEP_LIMIT),
         )
-
-        every = jax.tree.map(lambda x: jnp.ones(x.shape, bool), params)
-        estimated = build_params(
-            self.orders, every, standard.kept[self.design.constant :], every.sigma2, every.mean
+        floats = (
+            params,
+            loglik + prepared.log_jacobian,
+            standard.nobs / prepared.spare.astype(float),
         )
-        spare = standard.nobs - sum(self.orders.sizes) - jnp.sum(standard.kept, axis=0)
-        floats = params, loglik, standard.nobs / spare.astype(float)
         params, loglik, correction = jax.tree.map(
             lambda x: jnp.where(is_ok(status), x, jnp.nan), floats
         )
+        estimated = self.flag_estimates(standard, given.structure)
         return Estimates(params, estimated, loglik, standard.nobs, status, correction)
 
+    def flag_estimates(self, standard: Standard, structure: Structure | None) -> Params:
+        counts = (jnp.full_like(standard.nobs, n) for n in (structure or self.orders).sizes)
+        ar, ma, seasonal_ar, seasonal_ma = map(leading, counts, self.orders.sizes)
+        arma = Arma(ar, ma, seasonal_ar, seasonal_ma, self.orders.season)
+        always = jnp.ones_like(standard.finite)
+        mean = always if structure is None else structure.constant > 0
+        beta = standard.kept[self.design.constant :]
+        return build_params(
+            self.orders, arma, beta, always, mean if self.design.constant else None, None
+        )
+
     def restore(
-        self, arma: Arma, profile: Profile, standard: Standard, fitted: Array
+        self, arma: Arma, profile: Profile, standard: Standard, fitted: Array, box_cox: Any
     ) -> tuple[Params, Array]:
         """The parameters and log-likelihood in the user's units. Series not `fitted` are exact."""
         arma, coefficients = jax.tree.map(
@@ -163,6 +204,11 @@ class FitJob:
         sigma = jnp.sqrt(profile.squares / standard.nobs) * standard.spread * standard.scale[-1]
         loglik = gaussian_loglik(standard.nobs, profile.log_det, standard.nobs, 2 * jnp.log(sigma))
         params = build_params(
-            self.orders, round_inside(arma, self.dtype), beta, jnp.where(fitted, sigma**2, 0), mean
+            self.orders,
+            round_inside(arma, self.dtype),
+            beta,
+            jnp.where(fitted, sigma**2, 0),
+            mean,
+            box_cox,
         )
         return params, jnp.where(fitted, loglik, jnp.inf)

@@ -4,21 +4,25 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import jax
+import numpy as np
 import optax
 
-from arimajax._estimate.estimation import FitJob
+from arimajax._estimate.estimation import FitJob, Given
 from arimajax._estimate.regression import Design
 from arimajax._estimate.result import Fit, make_fit
 from arimajax._estimate.status import warn_of_failures
 from arimajax._filter.routing import GAP_ROUTES, history, route
+from arimajax._model.box_cox import MAX_LAMBDA
+from arimajax._model.mixed import AnyParams, as_params
 from arimajax._model.orders import Orders
-from arimajax._model.params import Params, align_params, arma_of, as_params, batch_shape, orders_of
+from arimajax._model.params import Params, align_params, batch_shape, orders_of, resized_arma
 from arimajax._model.polynomials import Arma
 from arimajax._optimize.driver import Limits
-from arimajax._runtime.batch import run_batch
-from arimajax._runtime.inputs import as_choice, as_data, as_integer, broadcast_batches
+from arimajax._runtime.batch import align, run_batch
+from arimajax._runtime.inputs import as_array, as_choice, as_integer, as_sample, check_broadcasts
 from arimajax._runtime.job import Rows
-from arimajax._runtime.precision import Caller, resolution, untraced
+from arimajax._runtime.precision import AnyArray, Caller, resolution, untraced
+from arimajax.stats._guerrero import box_cox_lambda
 
 
 def fit(
@@ -29,8 +33,9 @@ def fit(
     exog: Any = None,
     constant: bool | None = None,
     method: Literal["ml", "css"] = "ml",
-    init: Params | Fit | None = None,
+    init: AnyParams | Fit | None = None,
     optimizer: optax.GradientTransformation | None = None,
+    box_cox: Any = None,
     max_steps: int = 1000,
     tolerance: float = 1e-7,
     progress: bool = False,
@@ -50,6 +55,8 @@ def fit(
         init: A warm start with the same orders. Only its ARMA coefficients matter. It replaces the
             search over several starts, except for series where it is NaN.
         optimizer: Any optax optimiser, in place of the built-in BFGS. Each series has its own.
+        box_cox: Model a power of `y`: a lambda, or one per series, where 0 is the logarithm; or
+            "auto" for `stats.box_cox_lambda`. Results come back on the original scale.
         max_steps: The most evaluations from each starting point.
         tolerance: A run has converged once it expects to gain less log-likelihood than this.
         progress: Show a progress bar.
@@ -65,20 +72,15 @@ def fit(
     as_choice(method, "method", ("ml", "css"))
     limits = _read_limits(optimizer, max_steps, tolerance)
     caller = Caller.of(y, exog)
-    caller = caller if not Caller.of(init).traced else Caller.of(y, exog, init)
-    y, exog = untraced(as_data(y, exog))
-    if y.ndim == 2 and y.shape[0] > 1 and y.shape[1] == 1:
-        raise ValueError(
-            f"y is a column of shape {y.shape}, but time must be the last axis. Pass y[:, 0]."
-        )
-    batch = broadcast_batches(y=y.shape[:-1], exog=exog.shape[:-2])
+    caller = caller if not Caller.of(init, box_cox).traced else Caller.of(y, exog, init, box_cox)
+    y, exog, batch = as_sample(y, exog)
+    power = read_box_cox(box_cox, y, orders.season, batch)
 
     has_mean = not orders.lags if constant is None else bool(constant)
     rounded = isinstance(y, jax.core.Tracer) and y.dtype.itemsize < 8
     jobs = [
         FitJob(
-            orders=orders,
-            design=Design(orders.lags, has_mean, gaps, resolution(exog)),
+            design=Design(orders, has_mean, gaps, resolution(exog)),
             regressors=exog.shape[-1],
             exact=method == "ml",
             optimizer=optimizer,
@@ -88,7 +90,7 @@ def fit(
         )
         for gaps in GAP_ROUTES
     ]
-    rows = Rows(history(y, exog, batch), _read_init(init, orders, batch))
+    rows = Rows(history(y, exog, batch), Given(_read_init(init, orders, batch), power, None))
     estimates = run_batch(jobs, rows, route(y, exog), batch, caller, progress=progress)
     if not caller.traced:
         warn_of_failures(estimates.status)
@@ -111,14 +113,25 @@ def _read_init(init: Any, orders: Orders, batch: tuple[int, ...]) -> Arma | None
     params = as_params(
         init.params if isinstance(init, Fit) else init, "init must be a Params or a Fit"
     )
-    sizes = orders_of(params).sizes
+    sizes = orders_of(params).sizes if isinstance(params, Params) else orders.sizes
     if sizes != orders.sizes:
         raise ValueError(
             f"For {orders}, init needs {orders.sizes} coefficients in ar, ma, seasonal_ar and "
             f"seasonal_ma; got {sizes}."
         )
-    if broadcast_batches(y=batch, init=batch_shape(params)) != batch:
-        raise ValueError(
-            f"init must broadcast to the batch shape {batch}; got {batch_shape(params)}."
-        )
-    return arma_of(align_params(untraced(params), batch))
+    check_broadcasts("init", batch_shape(params), batch)
+    return resized_arma(align_params(untraced(params), batch), orders)
+
+
+def read_box_cox(box_cox: Any, y: AnyArray, season: int, batch: tuple[int, ...]) -> AnyArray:
+    """None, or lambdas with as many axes as the batch."""
+    if box_cox is None:
+        return None
+    if isinstance(box_cox, str | bool):
+        as_choice(box_cox, "box_cox, if not a lambda such as 0 or 0.5,", (None, "auto"))
+        box_cox = box_cox_lambda(y, season)
+    power = untraced(as_array(box_cox, "box_cox"))
+    if isinstance(power, np.ndarray) and not np.all(np.abs(power) <= MAX_LAMBDA):
+        raise ValueError(f"box_cox must be from {-MAX_LAMBDA:g} to {MAX_LAMBDA:g}; got {box_cox}.")
+    check_broadcasts("box_cox", power.shape, batch)
+    return align(power, 0, batch)

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -27,6 +28,20 @@ class Sample(NamedTuple):
     series: Series
     nobs: Array
     cold: Array  # Whether it came without a starting point.
+    # Where orders differ by lane, the optimiser has a few slots, (slot, coordinate, *lanes). Each
+    # stands for the coordinate at which its row is 1, so that padding costs no derivatives.
+    placement: Array | None
+
+    def expand(self, x: Array) -> Array:
+        return x if self.placement is None else jnp.sum(self.placement * x[:, None], axis=0)
+
+    def compress(self, x: Array) -> Array:
+        return x if self.placement is None else jnp.sum(self.placement * x, axis=1)
+
+
+def place(active: Array, slots: int) -> Array:
+    """A placement that gives each active coordinate the next free slot."""
+    return (active & (jnp.cumsum(active, axis=0) == jnp.arange(1, slots + 1)[:, None, None])) * 1.0
 
 
 class Profile(NamedTuple):
@@ -50,24 +65,30 @@ class Objective:
 
     def evaluate(self, x: Array, data: Sample) -> Evaluation:
         series, nobs = data.series, data.nobs
+        identity = jnp.eye(len(x)).reshape(len(x), len(x), *(1,) * nobs.ndim)
+        basis = identity * jnp.ones_like(x) if data.placement is None else data.placement
+        x = data.expand(x)
         kind = exact_filter(series) if self.exact else Conditional
         # These are optimal for x, so their own change with x does not move the value.
         coefficients = generalised_least_squares(kind, self.model(x), series, self.target)
         sums, slopes = run_with_slopes(
-            kind, self.model, x, subtract(series, coefficients), self.target
+            kind, self.model, x, basis, subtract(series, coefficients), self.target
         )
         # The floor gives a minimum to a recursion that holds without error.
         squares = sums.products[0, 0] + 1e-26 * nobs
-        ridge = _RIDGE * jnp.eye(len(x)).reshape(len(x), len(x), *(1,) * nobs.ndim)
         return Evaluation(
             value=(jnp.log(squares / nobs) + sums.log_det / nobs) / 2,
             gradient=(slopes.squares / squares + slopes.log_det / nobs) / 2,
-            curvature=slopes.products / squares + ridge,
+            curvature=slopes.products / squares + _RIDGE * identity,
             extra=Profile(coefficients, squares, sums.log_det),
         )
 
     def starts(self, best: Array, solved: Array, data: Sample) -> tuple[Array, Array]:
-        return restarts(self.orders, self.exact, best, solved, data.cold)
+        explore = data.placement is None
+        points, wanted = restarts(
+            self.orders, self.exact, explore, data.expand(best), solved, data.cold
+        )
+        return jax.vmap(data.compress)(points), wanted
 
     def exact_profile(self, x: Array, series: Series, coefficients: Array) -> Profile:
         """The exact likelihood's sums at estimates that were found in another way."""

@@ -17,7 +17,9 @@ from arimajax._filter.series import (
     observed_steps,
     rounding_noise,
 )
+from arimajax._model.orders import Orders
 from arimajax._model.polynomials import Arma
+from arimajax._model.structure import Differences, Structure
 from arimajax._optimize.linear import eliminate
 from arimajax._runtime.sizes import Target
 
@@ -30,7 +32,7 @@ _REGRESSOR_SLACK = 1e-10
 class Design(NamedTuple):
     """The static facts that the regression depends on."""
 
-    lags: tuple[int, ...]
+    orders: Orders
     constant: bool
     gaps: bool
     exog_resolution: float
@@ -45,6 +47,7 @@ class Standard(NamedTuple):
     spread: Array  # The root mean square of the residuals of those.
     kept: Array  # Which columns are not redundant.
     nobs: Array
+    noiseless: Array  # Whether the residuals are no more than rounding.
     has_data: Array
     finite: Array
 
@@ -56,22 +59,26 @@ class Standard(NamedTuple):
         total = jnp.where(self.kept, total, 0)
         if not design.constant:
             return total, None
-        offset = 0 if design.lags else self.level[-1] - jnp.sum(total[1:] * self.level[:-1], axis=0)
+        offset = self.level[-1] - jnp.sum(total[1:] * self.level[:-1], axis=0)
         return total[1:], total[0] + offset
 
 
-def standardise(y: Array, exog: Array, design: Design, target: Target) -> tuple[Series, Standard]:
+def standardise(
+    y: Array, exog: Array, design: Design, target: Target, structure: Structure | None = None
+) -> tuple[Series, Standard]:
     """The differenced columns, with redundant ones zeroed and `y` replaced by unit residuals."""
     observed, finite = observed_steps(y, exog)
     columns = jnp.concatenate([exog, y[:, None]], axis=1)
-    level = first_observed(columns, observed)
-    if not design.constant or design.lags:
-        level = jnp.zeros_like(level)
-    series = make_series(columns - level, observed, design.lags, design.gaps)
+    differences = Differences.of(design.orders, structure)
+    constant = design.constant if structure is None else structure.constant > 0
+    level = jnp.where(constant & (differences.degree == 0), first_observed(columns, observed), 0)
+    series = make_series(columns - level, observed, differences, design.gaps)
     values = series.values
-    noise = rounding_noise(exog, observed, design.lags, design.exog_resolution, _REGRESSOR_SLACK)
+    noise = rounding_noise(
+        exog, observed, differences.count, design.exog_resolution, _REGRESSOR_SLACK
+    )
     if design.constant:
-        values = jnp.concatenate([series.ones, values], axis=1)
+        values = jnp.concatenate([series.ones * constant, values], axis=1)
         noise = jnp.concatenate([jnp.zeros_like(y[:1]), noise])
     scale = jnp.max(jnp.abs(values), axis=0)
     finite &= jnp.all(jnp.isfinite(scale), axis=0)
@@ -85,8 +92,9 @@ def standardise(y: Array, exog: Array, design: Design, target: Target) -> tuple[
     residuals = subtract(series, coefficients).values / jnp.where(spread > 0, spread, 1)
     values = jnp.concatenate([jnp.where(kept, series.values[:, :-1], 0), residuals], axis=1)
     has_data = jnp.any(observed, axis=0)
+    noiseless = spread * scale[-1] <= rounding_noise(y[:, None], observed, differences.count)[0]
     return series._replace(values=values), Standard(
-        level, scale, coefficients, spread, kept, nobs, has_data, finite
+        level, scale, coefficients, spread, kept, nobs, noiseless, has_data, finite
     )
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from arimajax._estimate.candidates import Candidates
 from arimajax._estimate.status import Status, is_ok
+from arimajax._model.mixed import AnyParams, MixedParams, structure_of, trim
 from arimajax._model.params import Params, describe, map_leaves, orders_of
 from arimajax._runtime.indexing import batch_length, index_batch
 from arimajax._runtime.precision import AnyArray, Caller, namespace
@@ -28,7 +30,7 @@ class Fit:
         status: The number of each series' `Status`.
     """
 
-    params: Params
+    params: AnyParams
     estimated: Params
     loglik: AnyArray
     nobs: AnyArray
@@ -36,6 +38,7 @@ class Fit:
     _variance_correction: AnyArray  # Belongs to the sample that sigma2 was estimated from.
     _y: AnyArray
     _exog: AnyArray
+    _candidates: Candidates | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,14 +54,12 @@ class Fit:
     def orders(self) -> AnyArray:
         """`(..., 6)`: p, d, q, P, D, Q."""
         xp = namespace(self.status)
-        return xp.zeros_like(self.nobs)[..., None] + xp.asarray(
-            orders_of(self.params)[:6], np.int32
-        )
+        return xp.stack([xp.zeros_like(self.nobs) + n for n in structure_of(self.params)[:6]], -1)
 
     @property
     def constant(self) -> AnyArray:
         """Whether the model has a `mean`."""
-        return namespace(self.status).full_like(self.status, self.params.mean is not None, bool)
+        return namespace(self.nobs).zeros_like(self.nobs) < structure_of(self.params).constant
 
     @property
     def n_params(self) -> AnyArray:
@@ -67,38 +68,27 @@ class Fit:
 
     @property
     def aic(self) -> AnyArray:
-        return self._criterion(2)
+        return criterion("aic", self)
 
     @property
     def aicc(self) -> AnyArray:
         """The AIC corrected for small samples; infinite when `nobs <= n_params + 1`."""
-        xp = namespace(self.loglik)
-        spare = (self.nobs - self.n_params - 1).astype(self.loglik.dtype)
-        corrected = self._criterion(2 * self._n / xp.maximum(spare, 1))
-        return xp.where(self.ok & (spare <= 0), xp.inf, corrected)
+        return criterion("aicc", self)
 
     @property
     def bic(self) -> AnyArray:
-        return self._criterion(namespace(self.loglik).log(self._n))
+        return criterion("bic", self)
 
     @property
     def hqic(self) -> AnyArray:
-        xp = namespace(self.loglik)
-        return self._criterion(2 * xp.log(xp.log(xp.maximum(self._n, 2))))
-
-    @property
-    def _n(self) -> AnyArray:
-        return namespace(self.loglik).maximum(self.nobs, 1).astype(self.loglik.dtype)
-
-    def _criterion(self, penalty: AnyArray) -> AnyArray:
-        return penalty * self.n_params.astype(self.loglik.dtype) - 2 * self.loglik
+        return criterion("hqic", self)
 
     def __getitem__(self, key: Any) -> "Fit":
         def take(x: AnyArray, ndim: int = 0) -> AnyArray:
             return index_batch(x, ndim, self.shape, key)
 
         shared = self._exog.ndim == 2
-        return Fit(
+        taken = Fit(
             map_leaves(take, self.params),
             map_leaves(take, self.estimated),
             take(self.loglik),
@@ -107,7 +97,9 @@ class Fit:
             take(self._variance_correction),
             take(self._y, 1),
             self._exog if shared else take(self._exog, 2),
+            None if self._candidates is None else self._candidates[key],
         )
+        return simplify(taken)
 
     def __len__(self) -> int:
         return batch_length(self.shape, "Fit")
@@ -120,7 +112,7 @@ class Fit:
             self.status, jax.core.Tracer
         ):
             return f"Fit(params={self.params!r})"
-        model = f"{orders_of(self.params)}"
+        model = orders_of(self.params) if isinstance(self.params, Params) else "orders per series"
         if not self.shape:
             outcome = Status(int(self.status)).label
             return f"Fit({model}, {outcome}, loglik={describe(self.loglik)}, {self.params})"
@@ -129,12 +121,37 @@ class Fit:
         return f"Fit({model}, shape={self.shape}{outcomes})"
 
 
+def criterion(name: str, fit: Any) -> AnyArray:
+    """An information criterion, of anything that has `loglik`, `nobs` and `estimated`."""
+    xp, dtype = namespace(fit.loglik), fit.loglik.dtype
+    n, k = (
+        xp.maximum(fit.nobs, 1).astype(dtype),
+        count_coefficients(fit.estimated).astype(dtype) + 1,
+    )
+    if name == "aicc":
+        corrected = 2 * k * n / xp.maximum(n - k - 1, 1) - 2 * fit.loglik
+        return xp.where((n <= k + 1) & ~xp.isnan(corrected), xp.inf, corrected)
+    penalty = {"aic": 2, "bic": xp.log(n), "hqic": 2 * xp.log(xp.log(xp.maximum(n, 2)))}[name]
+    return penalty * k - 2 * fit.loglik
+
+
 def count_coefficients(estimated: Params) -> AnyArray:
     """How many coefficients are flagged, `sigma2` aside."""
     counts = map_leaves(
         lambda x, ndim: x.sum(-1, dtype=np.int32) if ndim else x.astype(np.int32), estimated
     )
     return sum(jax.tree.leaves(counts)) - counts.sigma2
+
+
+def simplify(fit: Fit) -> Fit:
+    """Give a single series plain parameters, cut to its own orders."""
+    if fit.shape or not isinstance(fit.params, MixedParams):
+        return fit
+    structure = structure_of(fit.params)
+    if isinstance(structure.p, jax.core.Tracer):
+        return fit
+    params, estimated = trim(fit.params, structure), trim(fit.estimated, structure)
+    return dataclasses.replace(fit, params=params, estimated=estimated)
 
 
 def make_fit(results: Sequence[Any], y: AnyArray, exog: AnyArray, caller: Caller) -> Fit:
@@ -152,6 +169,6 @@ def make_fit(results: Sequence[Any], y: AnyArray, exog: AnyArray, caller: Caller
 
 def as_fit(fit: Any) -> Fit:
     if not isinstance(fit, Fit):
-        hint = " Use arimajax.apply(params, y) to make one." if isinstance(fit, Params) else ""
+        hint = " Use arimajax.apply(params, y) to make one." if isinstance(fit, AnyParams) else ""
         raise TypeError(f"fit must be an arimajax.Fit; got {type(fit).__name__}.{hint}")
     return fit

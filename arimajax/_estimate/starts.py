@@ -36,9 +36,13 @@ _INSIDE = 0.9
 
 
 def restarts(
-    orders: Orders, fold: bool, best: Array, solved: Array, cold: Array
+    orders: Orders, fold: bool, explore: bool, best: Array, solved: Array, cold: Array
 ) -> tuple[Array, Array]:
-    """Starting points, (start, coordinate, lane), and which of them each lane should try."""
+    """Starting points, (start, coordinate, lane), and which of them each lane should try.
+
+    Without `explore`, none leads towards a ridge or the boundary. A search has no use for those
+    optima, which its root check would reject.
+    """
 
     def uniform(partial: float) -> Array:
         return to_coordinates(jnp.full((len(best), 1), partial), orders, fold)
@@ -46,7 +50,7 @@ def restarts(
     best = principal(best, orders, fold)
     size, sign = jnp.abs(best), jnp.sign(best)
     points, wanted = [jnp.zeros_like(best)], [~solved]
-    for ridge in _ridges(orders):
+    for ridge in _ridges(orders) if explore else ():
         point = to_coordinates(jnp.asarray(ridge)[:, None], orders, fold)
         points.append(
             jnp.where(jnp.isnan(point), sign * jnp.minimum(size, uniform(_INSIDE)), point)
@@ -56,7 +60,7 @@ def restarts(
     ma = is_ma(orders)[:, None]
     on_boundary = ma & (size > uniform(_OFF_BOUNDARY[0]))
     plain = (np.arange(len(best)) < orders.p + orders.q)[:, None]
-    close = ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
+    close = explore & ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
     for moved, partial in ((close, _TOWARDS_BOUNDARY[1]), (on_boundary, _OFF_BOUNDARY[1])):
         points.append(jnp.where(moved, sign * uniform(partial), best))
         wanted.append(solved & jnp.any(moved, axis=0))

@@ -49,12 +49,13 @@ _MESSAGES = {
     Status.TOO_SHORT: "The model needs more observations. Use lower orders or more data.",
     Status.NO_DATA: "No time step has a value and all its regressors.",
     Status.NOT_FINITE: (
-        "The data hold an infinity, are too large or small to square, or have no finite likelihood "
-        "under the given parameters. Mask or rescale the data, or fit again."
+        "The data hold an infinity, are too large or small to square, are not positive where "
+        "box_cox <= 0 needs them to be, or have no finite likelihood under the given parameters. "
+        "Mask or rescale the data, or fit again."
     ),
     Status.LOW_PRECISION: (
-        "Rounding to float32 left no variation to fit. Subtract the level first, call outside jit "
-        "with NumPy data, or turn on jax_enable_x64."
+        "Rounding left no variation to fit. Under box_cox, rescale the data towards 1. In float32, "
+        "subtract the level first, call outside jit with NumPy data, or turn on jax_enable_x64."
     ),
 }
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from arimajax._model.polynomials import difference, one, shift
+from arimajax._model.polynomials import one, shift
+from arimajax._model.structure import Differences
 
 # The roles of a time step. The k-th observation that pins down a starting value has role k >= 1.
 COUNTED = -1
@@ -34,10 +35,10 @@ class Gaps(NamedTuple):
         return jnp.take_along_axis(self.gain, row, axis=0, mode="clip")[0]
 
 
-def find_pins(observed: Array, lags: tuple[int, ...]) -> Gaps:
+def find_pins(observed: Array, differences: Differences) -> Gaps:
     """Gaussian elimination, in time order, on the solutions of the differencing equation."""
-    n, lanes = sum(lags), observed.shape[1:]
-    polynomial = difference(one(n + 1, jnp.zeros((0, *lanes))), lags)
+    n, lanes = differences.max_degree, observed.shape[1:]
+    polynomial = differences(one(n + 1, jnp.zeros((0, *lanes))))
     role = jnp.where(observed, COUNTED, MISSING).astype(jnp.int32)
     gaps = Gaps(
         role, jnp.broadcast_to(polynomial, (n + 1, *polynomial.shape)), jnp.zeros_like(observed)
@@ -45,7 +46,8 @@ def find_pins(observed: Array, lags: tuple[int, ...]) -> Gaps:
     if not n:
         return gaps
     rows = lax.broadcasted_iota(jnp.int32, (n + 1, n, *lanes), 0)
-    basis = jnp.where(rows == lax.broadcasted_iota(jnp.int32, rows.shape, 1), 1.0, 0.0)
+    diagonal = rows == lax.broadcasted_iota(jnp.int32, rows.shape, 1)
+    basis = jnp.where(diagonal & (rows < differences.degree), 1.0, 0.0)
     State = tuple[Array, Array, Array, Gaps]
 
     def step(state: State) -> State:
@@ -70,7 +72,7 @@ def find_pins(observed: Array, lags: tuple[int, ...]) -> Gaps:
     has_data = jnp.any(observed, axis=0)
 
     def unfinished(state: State) -> Array:
-        return (state[0] < len(observed)) & jnp.any(has_data & (state[1] < n))
+        return (state[0] < len(observed)) & jnp.any(has_data & (state[1] < differences.degree))
 
     first = jnp.argmax(jnp.any(observed.reshape(len(observed), -1), axis=1))
     return lax.while_loop(unfinished, step, (first, jnp.zeros(lanes, jnp.int32), basis, gaps))[3]

@@ -72,15 +72,22 @@ def run_filter(kind: type[Filter], arma: Arma, series: Series, target: Target) -
 
 
 def run_with_slopes(
-    kind: type[Filter], model: Callable[[Array], Arma], x: Array, series: Series, target: Target
+    kind: type[Filter],
+    model: Callable[[Array], Arma],
+    x: Array,
+    basis: Array,
+    series: Series,
+    target: Target,
 ) -> tuple[Sums, Slopes]:
-    """The sums under `model(x)`, and their derivatives in `x` by forward-mode autodiff.
+    """The sums under `model(x)`, and their derivatives along each row of `basis`, by autodiff.
 
     Forward mode stores nothing per time step, and lets the loop skip padding. It is applied to the
     step, not the loop, because the Gauss-Newton Hessian needs the derivative of each innovation.
     """
 
-    def run(x: Array, series: Series, span: tuple[Array, Array]) -> tuple[Sums, Slopes]:
+    def run(
+        x: Array, basis: Array, series: Series, span: tuple[Array, Array]
+    ) -> tuple[Sums, Slopes]:
         def step(t: Array, carry: Any) -> Any:
             state, tangents, sums, slopes = carry
 
@@ -93,15 +100,14 @@ def run_with_slopes(
             added = Slopes(square, dF * innovation.weight, _weighted(dv, innovation))
             return state, tangents, sums.add(innovation), jax.tree.map(jnp.add, slopes, added)
 
-        n, *lanes = x.shape
-        basis = jnp.broadcast_to(jnp.eye(n).reshape(n, n, *(1 for _ in lanes)), (n, *x.shape))
+        n, lanes = len(basis), x.shape[1:]
         state, tangents, _ = _push(lambda x: (kind.start(model(x), series), None), x, basis)
-        slopes = Slopes(jnp.zeros_like(x), jnp.zeros_like(x), jnp.zeros_like(basis))
+        slopes = Slopes(jnp.zeros((n, *lanes)), jnp.zeros((n, *lanes)), jnp.zeros((n, n, *lanes)))
         carry = state, tangents, _Running.start(series), slopes
         *_, sums, slopes = time_loop(step, carry, span, len(series.values), target)
         return sums.finish(), slopes
 
-    return one_kernel(run, target)(x, series, series.span)
+    return one_kernel(run, target)(x, basis, series, series.span)
 
 
 def gaussian_loglik(squares: Array, log_det: Array, nobs: Array, log_sigma2: Array) -> Array:

@@ -1,9 +1,13 @@
 """Choose the filter for each series, so that one gap does not slow a whole batch."""
 
+import itertools
+
 import numpy as np
 
+from arimajax._model.mixed import AnyParams, model_index, models_of
+from arimajax._model.orders import Orders
 from arimajax._runtime.batch import align
-from arimajax._runtime.job import Routes
+from arimajax._runtime.job import Routes, at_least_one_step
 from arimajax._runtime.precision import AnyArray, namespace
 
 # The `gaps` flag of the jobs that `route` chooses between, in order.
@@ -24,11 +28,17 @@ def route(y: AnyArray, exog: AnyArray, *, to_the_end: bool = False) -> Routes:
     return Routes(((count > 0) & (count < span)).astype(np.int32), xp.where(count > 0, span, 0))
 
 
+def route_models(
+    params: AnyParams, y: AnyArray, exog: AnyArray, *, to_the_end: bool = False
+) -> tuple[list[tuple[Orders, bool]], Routes]:
+    """The orders and `gaps` flag of each job that `params` may need, and the routes to them."""
+    gaps, work = route(y, exog, to_the_end=to_the_end)
+    jobs = list(itertools.product(models_of(params), GAP_ROUTES))
+    index = model_index(params)
+    xp = namespace(gaps, index)
+    return jobs, Routes(xp.add(*xp.broadcast_arrays(len(GAP_ROUTES) * index, gaps)), work)
+
+
 def history(y: AnyArray, exog: AnyArray, batch: tuple[int, ...]) -> tuple[AnyArray, AnyArray]:
-    """The data as a job takes it, with at least one time step."""
-    y, exog = align(y, 1, batch), align(exog, 2, batch)
-    if y.shape[-1]:
-        return y, exog
-    return np.full((*y.shape[:-1], 1), np.nan), np.full(
-        (*exog.shape[:-2], 1, exog.shape[-1]), np.nan
-    )
+    """The data as a job takes it."""
+    return at_least_one_step(align(y, 1, batch), -1), at_least_one_step(align(exog, 2, batch), -2)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from arimajax._filter.diffuse import COUNTED, Gaps, find_pins
-from arimajax._model.polynomials import difference
+from arimajax._model.structure import Differences
 from arimajax._runtime.loops import at
 
 
@@ -55,8 +55,8 @@ class Series(NamedTuple):
         )
 
 
-def make_series(columns: Array, observed: Array, lags: tuple[int, ...], gaps: bool) -> Series:
-    """Difference `columns` (time, column, *lanes) by 1 - B^lag for each lag.
+def make_series(columns: Array, observed: Array, differences: Differences, gaps: bool) -> Series:
+    """Difference `columns` (time, column, *lanes).
 
     Without `gaps`, the observed steps must be adjacent. With them, each missing value is replaced
     by a neighbour, and the filter treats the error of that guess as unknown.
@@ -66,12 +66,12 @@ def make_series(columns: Array, observed: Array, lags: tuple[int, ...], gaps: bo
     stop = jnp.max(jnp.where(observed, times + 1, 0), axis=0)
     columns = jnp.where(observed[:, None], columns, 0)
     if not gaps:
-        series = Series(difference(columns, lags), first + sum(lags), stop, None)
+        series = Series(differences(columns), first + differences.degree, stop, None)
         return series._replace(values=jnp.where(series.counted[:, None], series.values, 0))
-    if lags:
-        earliest = first_observed(columns, observed)
-        columns = difference(fill_forward(columns, observed[:, None], earliest) - earliest, lags)
-    return Series(columns, first, stop, find_pins(observed, lags))
+    if differences.lags:
+        earliest = jnp.where(differences.degree > 0, first_observed(columns, observed), 0)
+        columns = differences(fill_forward(columns, observed[:, None], earliest) - earliest)
+    return Series(columns, first, stop, find_pins(observed, differences))
 
 
 def first_observed(columns: Array, observed: Array) -> Array:
@@ -108,16 +108,16 @@ def observed_steps(y: Array, exog: Array) -> tuple[Array, Array]:
 def rounding_noise(
     columns: Array,
     observed: Array,
-    lags: tuple[int, ...],
+    differences: Any,
     resolution: Any = 2.0**-52,
     slack: Any = 1e-13,
 ) -> Array:
     """For each column, the size up to which its differenced values may be rounding alone.
 
-    That is the error of storing the values, which each difference doubles, and `slack` times their
-    range for the arithmetic that made them.
+    That is the error of storing the values, which each of the `differences` doubles, and
+    `slack` times their range for the arithmetic that made them.
     """
     high = jnp.max(jnp.where(observed[:, None], columns, -jnp.inf), axis=0)
     low = jnp.min(jnp.where(observed[:, None], columns, jnp.inf), axis=0)
-    noise = 2 ** len(lags) * resolution * jnp.maximum(high, -low) + (slack * high - slack * low)
+    noise = 2.0**differences * resolution * jnp.maximum(high, -low) + (slack * high - slack * low)
     return jnp.where(high >= low, noise, 0)

@@ -1,8 +1,8 @@
 """The parameters of a model."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Container, Iterable
+from typing import Any, ClassVar, Self, TypeVar
 
 import jax
 import numpy as np
@@ -11,16 +11,72 @@ from arimajax._model.orders import Orders
 from arimajax._model.polynomials import Arma
 from arimajax._runtime.batch import align
 from arimajax._runtime.inputs import as_array, broadcast_batches
-from arimajax._runtime.precision import AnyArray
+from arimajax._runtime.precision import AnyArray, namespace
 
-# Each leaf, with the number of axes that it has after the batch.
-_LEAVES = {"ar": 1, "ma": 1, "seasonal_ar": 1, "seasonal_ma": 1, "beta": 1, "sigma2": 0, "mean": 0}
-_STATIC = ("d", "D", "season_length")
+ARMA_LEAVES = "ar", "ma", "seasonal_ar", "seasonal_ma"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Coefficients:
+    """The leaves that all kinds of parameters share."""
+
+    ar: AnyArray = ()
+    ma: AnyArray = ()
+    seasonal_ar: AnyArray = ()
+    seasonal_ma: AnyArray = ()
+    beta: AnyArray = ()
+    sigma2: AnyArray = 1.0
+    mean: AnyArray | None = None
+    box_cox: AnyArray | None = None
+
+    # Each leaf, with the number of axes that it has after the batch.
+    LEAVES: ClassVar[dict[str, int]] = {
+        **dict.fromkeys((*ARMA_LEAVES, "beta"), 1),
+        **dict.fromkeys(("sigma2", "mean", "box_cox"), 0),
+    }
+    STATIC: ClassVar[tuple[str, ...]]
+
+    def __post_init__(self) -> None:
+        for name, ndim in self.LEAVES.items():
+            value = getattr(self, name)
+            if name not in ("mean", "box_cox") or value is not None:
+                x = as_array(value, name)
+                x = x.copy() if isinstance(x, np.ndarray) else x
+                object.__setattr__(self, name, x[None] if x.ndim < ndim else x)
+        batch_shape(self)
+
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
+        leaves = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in self.LEAVES]
+        return leaves, tuple(getattr(self, name) for name in self.STATIC)
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[Any, ...], leaves: Iterable[Any]) -> Self:
+        # JAX fills pytrees with masks, axes and placeholders, so this must skip the checks.
+        params = object.__new__(cls)
+        vars(params).update(zip((*cls.LEAVES, *cls.STATIC), (*leaves, *static), strict=True))
+        return params
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{name}={describe(value)}"
+            for name in Coefficients.LEAVES
+            if (value := getattr(self, name)) is not None
+            and getattr(value, "shape", ())[-1:] != (0,)
+        ]
+        shown += [
+            f"{name}={getattr(self, name)}"
+            for name in self.STATIC
+            if getattr(self, name) != getattr(type(self), name, getattr(self, name))
+        ]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+AnyCoefficients = TypeVar("AnyCoefficients", bound=Coefficients)
 
 
 @jax.tree_util.register_pytree_with_keys_class
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Params:
+class Params(Coefficients):
     """The parameters of a regression with seasonal ARIMA errors, for one series or a batch.
 
         phi(B) Phi(B^s) [(1-B)^d (1-B^s)^D (y_t - x_t' beta) - mean] = theta(B) Theta(B^s) e_t
@@ -35,6 +91,7 @@ class Params:
         beta: `(..., k)`, the coefficients of the regressors.
         sigma2: `(...)`, the variance of e.
         mean: `(...)`, the mean of the differenced series, or None for no constant.
+        box_cox: `(...)`, the lambda of a Box-Cox transformation of y, or None. Its derivative is 0.
         d: The number of differences. Static, like `D` and `season_length`.
         D: The number of seasonal differences.
         season_length: s, the steps in a season.
@@ -45,73 +102,39 @@ class Params:
         Params(ar=[0.5], sigma2=1., d=1)
     """
 
-    ar: AnyArray = ()
-    ma: AnyArray = ()
-    seasonal_ar: AnyArray = ()
-    seasonal_ma: AnyArray = ()
-    beta: AnyArray = ()
-    sigma2: AnyArray = 1.0
-    mean: AnyArray | None = None
     d: int = 0
     D: int = 0
     season_length: int = 1
 
+    STATIC = "d", "D", "season_length"
+
     def __post_init__(self) -> None:
-        for name, ndim in _LEAVES.items():
-            value = getattr(self, name)
-            if name != "mean" or value is not None:
-                x = as_array(value, name)
-                x = x.copy() if isinstance(x, np.ndarray) else x
-                object.__setattr__(self, name, x[None] if x.ndim < ndim else x)
+        super().__post_init__()
         orders = orders_of(self)
-        for name, number in zip(_STATIC, (orders.d, orders.D, orders.season), strict=True):
+        for name, number in zip(self.STATIC, (orders.d, orders.D, orders.season), strict=True):
             object.__setattr__(self, name, number)
-        batch_shape(self)
-
-    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[int, ...]]:
-        leaves = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in _LEAVES]
-        return leaves, tuple(getattr(self, name) for name in _STATIC)
-
-    @classmethod
-    def tree_unflatten(cls, static: tuple[int, ...], leaves: Iterable[Any]) -> "Params":
-        # JAX fills pytrees with masks, axes and placeholders, so this must skip the checks.
-        params = object.__new__(cls)
-        vars(params).update(zip((*_LEAVES, *_STATIC), (*leaves, *static), strict=True))
-        return params
-
-    def __repr__(self) -> str:
-        shown = [
-            f"{name}={describe(value)}"
-            for name in _LEAVES
-            if (value := getattr(self, name)) is not None
-            and getattr(value, "shape", ())[-1:] != (0,)
-        ]
-        defaults = zip(_STATIC, (0, 0, 1), strict=True)
-        shown += [
-            f"{name}={getattr(self, name)}"
-            for name, usual in defaults
-            if getattr(self, name) != usual
-        ]
-        return f"Params({', '.join(shown)})"
 
 
-def build_params(orders: Orders, arma: Arma | Params, beta: Any, sigma2: Any, mean: Any) -> Params:
+def build_params(
+    orders: Orders, arma: Arma | Coefficients, beta: Any, sigma2: Any, mean: Any, box_cox: Any
+) -> Params:
     """`Params` with any leaves, such as flags, or arrays with the lanes last."""
-    leaves = arma.ar, arma.ma, arma.seasonal_ar, arma.seasonal_ma, beta, sigma2, mean
+    leaves = *(getattr(arma, name) for name in ARMA_LEAVES), beta, sigma2, mean, box_cox
     return Params.tree_unflatten((orders.d, orders.D, orders.season), leaves)
 
 
-def map_leaves(function: Callable[[AnyArray, int], Any], params: Params) -> Params:
-    """Apply a function of each leaf and its number of axes after the batch."""
-    return jax.tree.map_with_path(lambda path, x: function(x, _LEAVES[path[0].name]), params)
+def map_leaves(
+    function: Callable[[AnyArray, int], Any],
+    params: AnyCoefficients,
+    only: Container[str] | None = None,
+) -> AnyCoefficients:
+    """Apply a function of each leaf, or of `only` some, and its number of axes after the batch."""
 
+    def visit(path: Any, x: AnyArray) -> Any:
+        name = path[0].name
+        return function(x, params.LEAVES[name]) if only is None or name in only else x
 
-def as_params(params: Any, expected: str = "params must be an arimajax.Params") -> Params:
-    """Checked again, because a pytree operation may have put anything in the leaves."""
-    if not isinstance(params, Params):
-        hint = " Pass fit.params." if hasattr(params, "params") else ""
-        raise TypeError(f"{expected}; got {type(params).__name__}.{hint}")
-    return dataclasses.replace(params)
+    return jax.tree.map_with_path(visit, params)
 
 
 def orders_of(params: Params) -> Orders:
@@ -125,14 +148,25 @@ def arma_of(params: Params) -> Arma:
     return Arma(params.ar, params.ma, params.seasonal_ar, params.seasonal_ma, params.season_length)
 
 
-def batch_shape(params: Params) -> tuple[int, ...]:
-    leaves = {name: x for name in _LEAVES if (x := getattr(params, name)) is not None}
+def resized_arma(params: Arma | Coefficients, orders: Orders) -> Arma:
+    """The coefficients, on their last axis, cut or padded with zeros to these orders."""
+
+    def resized(name: str, size: int) -> AnyArray:
+        x = getattr(params, name)[..., :size]
+        return namespace(x).pad(x, [(0, 0)] * (x.ndim - 1) + [(0, size - x.shape[-1])])
+
+    ar, ma, seasonal_ar, seasonal_ma = map(resized, ARMA_LEAVES, orders.sizes)
+    return Arma(ar, ma, seasonal_ar, seasonal_ma, orders.season)
+
+
+def batch_shape(params: Coefficients) -> tuple[int, ...]:
+    leaves = {name: x for name in params.LEAVES if (x := getattr(params, name)) is not None}
     return broadcast_batches(
-        **{name: x.shape[: x.ndim - _LEAVES[name]] for name, x in leaves.items()}
+        **{name: x.shape[: x.ndim - params.LEAVES[name]] for name, x in leaves.items()}
     )
 
 
-def align_params(params: Params, batch: tuple[int, ...]) -> Params:
+def align_params(params: AnyCoefficients, batch: tuple[int, ...]) -> AnyCoefficients:
     return map_leaves(lambda x, ndim: align(x, ndim, batch), params)
 
 

@@ -51,13 +51,6 @@ def extend(past: Array, drive: Array, times: Callable[[Array], Array]) -> Array:
     return divide(drive - known, times(one(len(past) + 1, drive)))
 
 
-def difference(x: Array, lags: tuple[int, ...]) -> Array:
-    """Multiply by 1 - B^lag for each lag."""
-    for lag in lags:
-        x = x - shift(x, lag)
-    return x
-
-
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Arma:

@@ -136,7 +136,9 @@ def minimize(
 
     row = jnp.arange(lanes, dtype=jnp.int32)
     tile, x = take_lanes((rows, queue.start), jnp.minimum(row, queue.size - 1))
-    extra = jax.tree.map(lambda s: jnp.zeros(s.shape, s.dtype), evaluate.eval_shape(x, tile[0]).extra)
+    extra = jax.tree.map(
+        lambda s: jnp.zeros(s.shape, s.dtype), evaluate.eval_shape(x, tile[0]).extra
+    )
     unsolved = Solution(jnp.zeros_like(x), jnp.full(lanes, jnp.inf), extra, jnp.zeros(lanes, bool))
     solutions = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape[:-1]), x.dtype), unsolved)
     loop = _Loop(row, tile, begin(jnp.full_like(row, -1), x), unsolved, jnp.int32(lanes), solutions)

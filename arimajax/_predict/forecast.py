@@ -3,16 +3,19 @@
 import dataclasses
 from typing import Any, ClassVar, Literal
 
+import jax
 import numpy as np
 from jax import Array
 
 from arimajax._estimate.regression import Design, standardise
 from arimajax._estimate.result import Fit, as_fit
 from arimajax._estimate.status import list_series, warn
-from arimajax._filter.routing import GAP_ROUTES, history, route
-from arimajax._model.params import orders_of
+from arimajax._filter.routing import history, route_models
+from arimajax._model.mixed import structure_of
+from arimajax._model.params import map_leaves
+from arimajax._model.structure import Structure
 from arimajax._predict.moments import ForecastJob
-from arimajax._predict.result import Forecast
+from arimajax._predict.result import Forecast, from_transformed
 from arimajax._runtime.batch import run_batch
 from arimajax._runtime.inputs import (
     MAX_LENGTH,
@@ -49,28 +52,41 @@ def forecast(
         Forecast(mean=[2. , 1. , 0.5], std=[1.    , 1.118 , 1.1456])
     """
     caller = Caller.of(as_fit(fit).params, fit._y, exog)
-    horizon = as_integer(horizon, "horizon", 1, MAX_LENGTH)
     as_choice(variance, "variance", ("corrected", "ml"))
-    future = as_regressors(exog, horizon, "step of the horizon", fit._exog.shape[-1])
-    batch = broadcast_batches(fit=fit.shape, exog=future.shape[:-2])
-    fit, future = untraced((fit, future))
-    params = fit.params
+    fit, future = untraced((fit, read_future(exog, horizon, fit._exog.shape[-1], fit.shape)))
+    result = predict(fit, future, variance == "corrected", caller)
+    if not caller.traced:
+        warn_of_unknown_effects(fit, future, caller)
+    return caller.deliver(result)
 
+
+def read_future(exog: Any, horizon: Any, regressors: int, batch: tuple[int, ...]) -> AnyArray:
+    """The future regressors, (..., horizon, k)."""
+    horizon = as_integer(horizon, "horizon", 1, MAX_LENGTH)
+    future = as_regressors(exog, horizon, "step of the horizon", regressors)
+    broadcast_batches(fit=batch, exog=future.shape[:-2])
+    return future
+
+
+def predict(fit: Fit, future: AnyArray, corrected: bool, caller: Caller) -> Forecast:
+    params, horizon = fit.params, future.shape[-2]
     steps = horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
-    jobs = [ForecastJob(orders_of(params), gaps, steps) for gaps in GAP_ROUTES]
+    models, routes = route_models(params, fit._y, fit._exog, to_the_end=True)
+    jobs = [ForecastJob(*model, steps) for model in models]
     rows = Rows(history(fit._y, fit._exog, fit.shape), params)
-    routes = route(fit._y, fit._exog, to_the_end=True)
     mean, std = run_batch(jobs, rows, routes, fit.shape, caller, steps=horizon)
 
     xp = namespace(mean)
-    correction = fit._variance_correction if variance == "corrected" else 1
+    correction = fit._variance_correction if corrected else 1
     std = std * (xp.sqrt(params.sigma2) * correction**0.5)[..., None]
     if future.shape[-1]:
         effect = regression_effect(params.beta, future)
         mean, std = mean + effect, xp.where(xp.isnan(effect), np.nan, std)
-        if not caller.traced:
-            _warn_of_unknown_effects(fit, future, batch, caller)
-    return Forecast(*caller.deliver((mean, std)))
+    if params.box_cox is None:
+        return Forecast(mean, std)
+    power = params.box_cox if xp is np else jax.lax.stop_gradient(params.box_cox)
+    signed = xp.any(fit._y < 0, axis=-1) | (power == 1)
+    return from_transformed(mean, std, power[..., None], xp.where(signed, -np.inf, 0)[..., None])
 
 
 def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
@@ -83,10 +99,9 @@ def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
     return xp.where(needed, np.nan, effect)[..., 0]
 
 
-def _warn_of_unknown_effects(
-    fit: Fit, future: AnyArray, batch: tuple[int, ...], caller: Caller
-) -> None:
+def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:
     """Warn where a regressor that was dropped as redundant stops being so in the future."""
+    batch = np.broadcast_shapes(fit.shape, future.shape[:-2])
     dropped = ~fit.estimated.beta & (fit.params.beta == 0) & fit.estimated.sigma2[..., None]
     suspect = np.broadcast_to(dropped.any(-1), batch)
     if not suspect.any():
@@ -98,10 +113,12 @@ def _warn_of_unknown_effects(
     dropped = pick(dropped, 1)
     y = np.pad(pick(fit._y, 1), ((0, 0), (0, future.shape[-2])))
     exog = np.concatenate([pick(fit._exog, 2), pick(future, 2)], axis=1)
-    orders, eps = orders_of(fit.params), max(resolution(fit._exog), resolution(future))
-    designs = [Design(orders.lags, fit.params.mean is not None, gaps, eps) for gaps in GAP_ROUTES]
-    jobs = [_RankJob(design, exog.shape[-1]) for design in designs]
-    kept = run_batch(jobs, Rows((y, exog), None), route(y, exog), y.shape[:1], caller)
+    eps = max(resolution(fit._exog), resolution(future))
+    params = map_leaves(pick, fit.params)
+    structure = Structure(*(np.broadcast_to(x, len(y)) for x in structure_of(params)))
+    models, routes = route_models(params, y, exog)
+    jobs = [_RankJob(Design(orders, True, gaps, eps), exog.shape[-1]) for orders, gaps in models]
+    kept = run_batch(jobs, Rows((y, exog), structure), routes, y.shape[:1], caller)
     changed = kept & dropped
     if changed.any():
         affected = np.zeros(batch, bool)
@@ -125,11 +142,11 @@ class _RankJob:
     differentiable: ClassVar[bool] = False
 
     def footprint(self) -> tuple[int, int]:
-        size = self.regressors + 2 + (sum(self.design.lags) if self.design.gaps else 0)
+        size = self.regressors + 2 + (sum(self.design.orders.lags) if self.design.gaps else 0)
         return size**2, self.regressors
 
     def __call__(self, rows: Rows, count: Array, target: Target) -> Array:
-        def kept(y: Array, exog: Array) -> Array:
-            return standardise(y, exog, self.design, target)[1].kept[self.design.constant :]
+        def kept(y: Array, exog: Array, structure: Structure) -> Array:
+            return standardise(y, exog, self.design, target, structure)[1].kept[1:]
 
-        return map_tiles(kept, rows.history, count, target)
+        return map_tiles(kept, (*rows.history, rows.other), count, target)

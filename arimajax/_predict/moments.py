@@ -11,9 +11,12 @@ from arimajax._filter.filters import Chandrasekhar, Innovation, Kalman
 from arimajax._filter.likelihood import run_filter
 from arimajax._filter.loglik import centred_series, regression_errors, stationary_arma
 from arimajax._filter.series import fill_forward, observed_steps
+from arimajax._model.box_cox import transform
+from arimajax._model.mixed import AnyParams, in_lanes
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params
-from arimajax._model.polynomials import Arma, difference, divide, extend, one, resize
+from arimajax._model.polynomials import Arma, divide, extend, one, resize
+from arimajax._model.structure import Differences
 from arimajax._runtime.job import Rows
 from arimajax._runtime.loops import map_tiles
 from arimajax._runtime.sizes import Target
@@ -35,49 +38,65 @@ class ForecastJob:
         moments = functools.partial(self.moments, target=target)
         return map_tiles(moments, (rows.other, *rows.history), count, target)
 
-    def moments(self, params: Params, y: Array, exog: Array, target: Target) -> tuple[Array, Array]:
+    def moments(
+        self, given: AnyParams, y: Array, exog: Array, target: Target
+    ) -> tuple[Array, Array]:
+        params, differences = in_lanes(given, self.orders)
+        y = transform(y, params.box_cox)
         observed, _ = observed_steps(y, exog)
         errors = regression_errors(params, y, exog, observed)
         arma, stationary = stationary_arma(params)
         predict = self.through_gaps if self.gaps else self.from_generators
-        mean, variance, known = predict(params, arma, errors, observed, target)
+        mean, variance, known = predict(params, arma, differences, errors, observed, target)
         known &= stationary
         return jnp.where(known, mean, jnp.nan), jnp.where(
             known, jnp.sqrt(jnp.maximum(variance, 1)), jnp.nan
         )
 
     def from_generators(
-        self, params: Params, arma: Arma, errors: Array, observed: Array, target: Target
+        self,
+        params: Params,
+        arma: Arma,
+        differences: Differences,
+        errors: Array,
+        observed: Array,
+        target: Target,
     ) -> tuple[Array, Array, Array]:
         """Read the future off the state of the O(r) filter.
 
         Dividing the generators g and h by the AR and differencing polynomials gives those of the
         forecast errors, so the variance k steps ahead is the sum of (g_j^2 - h_j^2) / F for j < k.
         """
-        lags = self.orders.lags
-        series = centred_series(params, errors, observed, lags, gaps=False)
+        degree = differences.max_degree
+        series = centred_series(params, errors, observed, differences, gaps=False)
         state, _ = run_filter(Chandrasekhar, arma, series, target)
         differenced = divide(
             resize(state.predictor.a[:, 0], self.horizon), arma.ar_polynomial(arma.ar_degree)
         )
         if params.mean is not None:
             differenced += params.mean
-        last = resize(errors[::-1], sum(lags))[::-1]
-        mean = extend(last, differenced, lambda x: difference(x, lags))
+        last = resize(errors[::-1], degree)[::-1]
+        mean = extend(last, differenced, differences)
 
-        polynomial = difference(arma.ar_polynomial(arma.ar_degree + sum(lags)), lags)
+        polynomial = differences(arma.ar_polynomial(arma.ar_degree + degree))
         generators = resize(jnp.stack(state.generators.polynomials(), axis=1), self.horizon)
         g, h = divide(generators, polynomial[:, None]).swapaxes(0, 1)
-        variance = divide((g - h) * (g + h) / state.generators.F, difference(one(2, g), (1,)))
+        variance = divide((g - h) * (g + h) / state.generators.F, Differences((1,))(one(2, g)))
         return mean, variance, observed[-1]
 
     def through_gaps(
-        self, params: Params, arma: Arma, errors: Array, observed: Array, target: Target
+        self,
+        params: Params,
+        arma: Arma,
+        differences: Differences,
+        errors: Array,
+        observed: Array,
+        target: Target,
     ) -> tuple[Array, Array, Array]:
         """Treat the future as one more gap."""
         length, total = len(errors), len(errors) + self.horizon
         series = centred_series(
-            params, resize(errors, total), resize(observed, total), self.orders.lags, gaps=True
+            params, resize(errors, total), resize(observed, total), differences, gaps=True
         )
         stop = jnp.full_like(series.stop, length)
         state, _ = run_filter(

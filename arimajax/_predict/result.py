@@ -2,22 +2,33 @@
 
 import dataclasses
 from collections.abc import Iterator
-from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from arimajax._model.box_cox import moments, restore
 from arimajax._model.params import describe
 from arimajax._runtime.indexing import batch_length, index_batch
-from arimajax._runtime.inputs import as_array
+from arimajax._runtime.inputs import as_array, as_fractions, interval_half_width, normal_quantiles
 from arimajax._runtime.precision import AnyArray, namespace
+
+
+class _Transformed(NamedTuple):
+    """The normal distribution of a Box-Cox transform."""
+
+    centre: AnyArray
+    spread: AnyArray
+    power: AnyArray
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
-    """Gaussian forecasts. Every array is `(..., horizon)`, and `forecast[i]` indexes the batch.
+    """Forecasts. Every array is `(..., horizon)`, and `forecast[i]` indexes the batch.
+
+    They are normal, or normal under a Box-Cox transformation. In that case the median and the
+    quantiles are exact, and the mean and standard deviation come from a nine-point quadrature.
 
     Attributes:
         mean: The point forecast.
@@ -36,19 +47,20 @@ class Forecast:
     std: AnyArray
     # After `clip`: the mean as it was before, and the lower and upper bounds.
     _clipped: tuple[AnyArray, AnyArray, AnyArray] | None = None
+    _transformed: _Transformed | None = None
 
     @property
     def median(self) -> AnyArray:
-        return self.mean
+        return self._at(np.zeros(()))
 
     def quantile(self, q: Any) -> AnyArray:
         """The quantile at a fraction such as 0.9. A sequence gives `(..., len(q), horizon)`."""
-        return self._at(_normal_quantiles(_fractions(q, "q", "0.9 for the 90% quantile")))
+        return self._at(normal_quantiles(as_fractions(q, "q", "0.9 for the 90% quantile")))
 
     def interval(self, level: Any = 0.95) -> tuple[AnyArray, AnyArray]:
         """The bounds of the central interval that covers a fraction, or each of a sequence."""
-        z = _normal_quantiles((1 - _fractions(level, "level", "0.95 for a 95% interval")) / 2)
-        return self._at(z), self._at(-z)
+        z = interval_half_width(level)
+        return self._at(-z), self._at(z)
 
     def clip(self, lower: Any = None, upper: Any = None) -> "Forecast":
         """Hold the mean, the median and all quantiles within bounds. `std` stays as it is."""
@@ -62,13 +74,21 @@ class Forecast:
         )
         centre, *bounds = self._clipped or (self.mean, lower, upper)
         low, high = (xp.clip(bound, lower, upper) for bound in bounds)
-        return Forecast(xp.clip(centre, low, high), self.std, (centre, low, high))
+        return Forecast(
+            xp.clip(centre, low, high), self.std, (centre, low, high), self._transformed
+        )
 
-    def _at(self, z: np.ndarray[Any, Any]) -> AnyArray:
-        parts = (self.std, *(self._clipped or (self.mean,)))
-        std, centre, *bounds = (x[..., None, :] for x in parts) if z.ndim else parts
-        value = centre + (z[:, None] if z.ndim else z).astype(std.dtype) * std
-        return namespace(value).clip(value, *bounds) if bounds else value
+    def _at(self, z: AnyArray) -> AnyArray:
+        mean, *bounds = self._clipped or (self.mean,)
+        parts = self._transformed or (mean, self.std, None), bounds
+        if z.ndim:
+            parts, z = jax.tree.map(lambda x: x[..., None, :], parts), z[:, None]
+        (centre, spread, power), bounds = parts
+        xp = namespace(centre)
+        z = z.astype(spread.dtype).reshape((1,) * (spread.ndim - z.ndim) + z.shape)
+        # The median does not depend on the spread, even if that is infinite.
+        value = restore(centre + z * xp.where(z == 0, 0, spread), power)
+        return xp.clip(value, *bounds) if bounds else value
 
     def __getitem__(self, key: Any) -> "Forecast":
         return jax.tree.map(lambda x: index_batch(x, 1, self.mean.shape[:-1], key), self)
@@ -83,14 +103,12 @@ class Forecast:
         return f"Forecast(mean={describe(self.mean)}, std={describe(self.std)})"
 
 
-def _fractions(value: Any, name: str, example: str) -> np.ndarray[Any, Any]:
-    fractions = np.asarray(as_array(value, name), np.float64)
-    if fractions.ndim > 1 or not np.all((fractions > 0) & (fractions < 1)):
-        raise ValueError(
-            f"{name} must be a fraction strictly between 0 and 1, such as {example}; got {value!r}."
-        )
-    return fractions
-
-
-def _normal_quantiles(fractions: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    return np.asarray(np.vectorize(NormalDist().inv_cdf, otypes=[float])(fractions))
+def from_transformed(
+    centre: AnyArray, spread: AnyArray, power: AnyArray, floor: AnyArray
+) -> Forecast:
+    """Forecasts on the original scale, held above `floor`."""
+    xp = namespace(centre)
+    power, floor = (xp.broadcast_to(x, centre.shape) for x in (power, floor))
+    mean, std = moments(centre, spread, power, floor)
+    bounds = mean, floor, xp.full_like(floor, np.inf)
+    return Forecast(mean, std, bounds, _Transformed(centre, spread, power))

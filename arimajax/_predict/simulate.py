@@ -13,9 +13,18 @@ from jax import Array, lax
 from arimajax._estimate.status import list_series, warn
 from arimajax._filter.filters import Chandrasekhar
 from arimajax._filter.loglik import stationary_arma
+from arimajax._model.box_cox import restore, transform
+from arimajax._model.mixed import (
+    AnyParams,
+    as_params,
+    in_lanes,
+    model_index,
+    models_of,
+    structure_of,
+)
 from arimajax._model.orders import Orders
-from arimajax._model.params import Params, align_params, arma_of, as_params, batch_shape, orders_of
-from arimajax._model.polynomials import Arma, difference, extend
+from arimajax._model.params import align_params, arma_of, batch_shape
+from arimajax._model.polynomials import Arma, extend, resize
 from arimajax._predict.forecast import regression_effect
 from arimajax._runtime.batch import align, run_batch
 from arimajax._runtime.inputs import (
@@ -25,7 +34,7 @@ from arimajax._runtime.inputs import (
     as_regressors,
     broadcast_batches,
 )
-from arimajax._runtime.job import Rows
+from arimajax._runtime.job import Routes, Rows
 from arimajax._runtime.loops import map_tiles
 from arimajax._runtime.precision import AnyArray, Caller, untraced
 from arimajax._runtime.sizes import Target, round_up
@@ -35,7 +44,7 @@ _SHORTEST = 160
 
 def simulate(
     key: Array,
-    params: Params,
+    params: AnyParams,
     length: int,
     *,
     shape: int | Sequence[int] = (),
@@ -54,7 +63,7 @@ def simulate(
         exog: `(..., length, k)`, needed if `params` has `beta`.
         initial: `(..., n)`, the values of y - x' beta before the first step, oldest first, or one
             number for them all. The last p + d + s(P + D) are used, and earlier shocks are zero.
-            With these, the coefficients need not be stationary.
+            With these, the coefficients need not be stationary. `box_cox` applies to them too.
 
     Example:
         >>> import arimajax as aj, jax
@@ -66,10 +75,9 @@ def simulate(
     bits, kind = _read_key(key)
     caller = Caller.of(params, exog, initial, bits if isinstance(bits, jax.core.Tracer) else None)
     params = as_params(params)
-    orders = orders_of(params)
     length = as_integer(length, "length", 1, MAX_LENGTH)
     exog = as_regressors(exog, length, "time step", params.beta.shape[-1])
-    past = _read_initial(initial, orders)
+    past = _read_initial(initial, params)
     params, exog, past, bits = untraced((params, exog, past, bits))
     inner = broadcast_batches(
         params=batch_shape(params),
@@ -86,11 +94,17 @@ def simulate(
         index,
         None if past is None else align(past, 1, batch),
     )
-    job = _SimulateJob(orders, length if caller.traced else round_up(length, _SHORTEST), kind)
-    y = run_batch([job], Rows(None, inputs), None, batch, caller, steps=length)
+    steps = length if caller.traced else round_up(length, _SHORTEST)
+    jobs = [_SimulateJob(orders, steps, kind) for orders in models_of(params)]
+    routes = Routes(model_index(params), np.int32(0))
+    y = run_batch(jobs, Rows(None, inputs), routes, batch, caller, steps=length)
     if not caller.traced:
         _report_invalid(np.isnan(y[..., 0]))
-    return caller.deliver(y + regression_effect(params.beta, exog) if exog.shape[-1] else y)
+    y = y + regression_effect(params.beta, exog) if exog.shape[-1] else y
+    if params.box_cox is not None:
+        power = jax.lax.stop_gradient(params.box_cox) if caller.traced else params.box_cox
+        y = restore(y, align(power, 0, batch)[..., None])
+    return caller.deliver(y)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,23 +120,25 @@ class _SimulateJob:
     def __call__(self, rows: Rows, count: Array, target: Target) -> Array:
         return map_tiles(self.draw, rows.other, count, target)
 
-    def draw(self, params: Params, bits: Array, index: Array, past: Array | None) -> Array:
+    def draw(self, given: AnyParams, bits: Array, index: Array, past: Array | None) -> Array:
         def normal(bits: Array, index: Array) -> Array:
             key = jax.random.fold_in(jax.random.wrap_key_data(bits, impl=self.key_kind), index)
             return jax.random.normal(key, (self.length,), jnp.float64)
 
+        params, differences = in_lanes(given, self.orders)
         shocks = jax.vmap(normal, -1, -1)(bits, index) * jnp.sqrt(params.sigma2)
-        mean, lags = 0 if params.mean is None else params.mean, self.orders.lags
+        mean = 0 if params.mean is None else params.mean
         if past is None:
             arma, stationary = stationary_arma(params)
             w = jnp.where(stationary, _stationary_draw(arma, shocks), jnp.nan)
-            return extend(
-                jnp.zeros((sum(lags), *index.shape)), w + mean, lambda x: difference(x, lags)
-            )
+            return extend(jnp.zeros((differences.max_degree, *index.shape)), w + mean, differences)
         arma = arma_of(params)
+        past = resize(
+            transform(past, params.box_cox)[::-1], arma.ar_degree + differences.max_degree
+        )
         intercept = mean * jnp.sum(arma.ar_polynomial(arma.ar_degree), axis=0)
         return extend(
-            past, arma.times_ma(shocks) + intercept, lambda x: arma.times_ar(difference(x, lags))
+            past[::-1], arma.times_ma(shocks) + intercept, lambda x: arma.times_ar(differences(x))
         )
 
 
@@ -148,15 +164,19 @@ def _read_key(key: Any) -> tuple[Array, Any]:
     return bits, kind
 
 
-def _read_initial(initial: Any, orders: Orders) -> AnyArray | None:
+def _read_initial(initial: Any, params: AnyParams) -> AnyArray | None:
     if initial is None:
         return None
-    past, needed = as_array(initial, "initial"), orders.ar_degree + sum(orders.lags)
+    past, own = as_array(initial, "initial"), structure_of(params)
+    most = max(orders.ar_degree + sum(orders.lags) for orders in models_of(params))
+    reach = own.p + own.d + own.season * (own.P + own.D)
+    needed = most if isinstance(reach, jax.core.Tracer) else int(np.max(reach, initial=0))
     if not past.ndim:
         return past[None].repeat(needed)
     if past.shape[-1] < needed:
         raise ValueError(
-            f"For {orders}, initial needs {needed} values on its last axis; got shape {past.shape}."
+            f"For this model, initial needs {needed} values on its last axis; got shape "
+            f"{past.shape}."
         )
     return past[..., past.shape[-1] - needed :]
 

@@ -24,12 +24,14 @@ def run_batch(
 ) -> Any:
     """Each series' results from its job, with the batch shape in front.
 
-    `steps` keeps that much of the last axis of every result.
+    `steps` keeps that much of the last axis of every result: from its end, if negative.
     """
     routes = routes or Routes(np.int32(0), np.int32(0))
 
     def crop(results: Any) -> Any:
-        return results if steps is None else jax.tree.map(lambda x: x[..., :steps], results)
+        if steps is None:
+            return results
+        return jax.tree.map(lambda x: x[..., steps:] if steps < 0 else x[..., :steps], results)
 
     if caller.traced:
         return crop(run_traced(jobs, rows, routes, batch, caller))

@@ -64,7 +64,7 @@ def run_eager(
             result[chunk] = output[: len(chunk)]
         return len(chunk)
 
-    with _progress_bar(size, progress) as advance, ThreadPoolExecutor(workers) as pool:
+    with progress_bar(size, progress) as advance, ThreadPoolExecutor(workers) as pool:
         for done in (pool.map if min(workers, len(tasks)) > 1 else map)(run, tasks):
             advance(done)
     return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
@@ -116,7 +116,7 @@ def _cores() -> int:
 
 
 @contextlib.contextmanager
-def _progress_bar(total: int, shown: bool) -> Iterator[Callable[[int], Any]]:
+def progress_bar(total: int, shown: bool) -> Iterator[Callable[[int], Any]]:
     if not shown:
         yield lambda done: None
         return

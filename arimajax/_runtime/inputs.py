@@ -1,13 +1,15 @@
 """Turn what users pass into arrays, or say what to pass instead."""
 
+import numbers
 import operator
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import jax
 import numpy as np
 
-from arimajax._runtime.precision import AnyArray, is_float, namespace
+from arimajax._runtime.precision import AnyArray, is_float, namespace, untraced
 
 MAX_LENGTH = 10_000_000
 MAX_REGRESSORS = 500
@@ -52,8 +54,34 @@ def as_choice(value: Any, name: str, choices: Sequence[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
-def as_data(y: Any, exog: Any) -> tuple[AnyArray, AnyArray]:
-    """`y` as (..., T) and `exog` as (..., T, k), where k is 0 without regressors."""
+def as_number(value: Any, name: str, low: float, high: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number; got {value!r}.")
+    if not low <= float(value) <= high:
+        raise ValueError(f"{name} must be from {low:g} to {high:g}; got {value!r}.")
+    return float(value)
+
+
+def as_fractions(value: Any, name: str, example: str) -> AnyArray:
+    fractions = np.asarray(as_array(value, name), np.float64)
+    if fractions.ndim > 1 or not np.all((fractions > 0) & (fractions < 1)):
+        raise ValueError(
+            f"{name} must be a fraction strictly between 0 and 1, such as {example}; got {value!r}."
+        )
+    return fractions
+
+
+def normal_quantiles(fractions: AnyArray) -> AnyArray:
+    return np.asarray(np.vectorize(NormalDist().inv_cdf, otypes=[float])(fractions))
+
+
+def interval_half_width(level: Any) -> AnyArray:
+    """In standard deviations, for a level or a sequence of them."""
+    return -normal_quantiles((1 - as_fractions(level, "level", "0.95 for a 95% interval")) / 2)
+
+
+def as_series(y: Any) -> AnyArray:
+    """`y` as (..., T)."""
     if hasattr(y, "columns"):
         raise TypeError(
             "y is a data frame, whose time runs down the rows, but time must be the last axis. "
@@ -64,8 +92,24 @@ def as_data(y: Any, exog: Any) -> tuple[AnyArray, AnyArray]:
     if y.ndim == 0:
         raise ValueError("y must have shape (..., T), with time last; got a single number.")
     _check_length(y.shape[-1])
+    return y
+
+
+def as_sample(y: Any, exog: Any) -> tuple[AnyArray, AnyArray, tuple[int, ...]]:
+    """Data to estimate from, and their batch shape."""
+    y, exog = untraced(as_data(y, exog))
+    if y.ndim == 2 and y.shape[0] > 1 and y.shape[1] == 1:
+        raise ValueError(
+            f"y is a column of shape {y.shape}, but time must be the last axis. Pass y[:, 0]."
+        )
+    return y, exog, broadcast_batches(y=y.shape[:-1], exog=exog.shape[:-2])
+
+
+def as_data(y: Any, exog: Any) -> tuple[AnyArray, AnyArray]:
+    """`y` as (..., T) and `exog` as (..., T, k), where k is 0 without regressors."""
+    given, y = y, as_series(y)
     exog_lengths = _lengths(exog, 2)
-    if exog_lengths and lengths and exog_lengths != lengths:
+    if exog_lengths and exog_lengths != (_lengths(given, 1) or exog_lengths):
         raise ValueError(
             "As a list, exog needs one (T, k) array per series, as long as that series."
         )
@@ -104,6 +148,11 @@ def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
         raise ValueError(
             f"The batch shapes must broadcast against each other, but {listed}."
         ) from None
+
+
+def check_broadcasts(name: str, shape: tuple[int, ...], batch: tuple[int, ...]) -> None:
+    if broadcast_batches(**{"y": batch, name: shape}) != batch:
+        raise ValueError(f"{name} must broadcast to the batch shape {batch}; got {shape}.")
 
 
 def _check_length(length: int) -> None:

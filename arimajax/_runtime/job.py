@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import jax
+import numpy as np
 from jax import Array
 
 from arimajax._runtime.precision import AnyArray
@@ -35,6 +36,13 @@ class Job(Protocol):
     def __call__(self, rows: Rows, count: Array, target: Target) -> Any:
         """Results for float64 `rows` with one batch axis, of which the first `count` are in use."""
         ...
+
+
+def at_least_one_step(x: AnyArray, axis: int) -> AnyArray:
+    """`x`, or one missing value if its time `axis` is empty."""
+    if x.shape[axis]:
+        return x
+    return np.full([1 if i == axis % x.ndim else n for i, n in enumerate(x.shape)], np.nan)
 
 
 def row_size(job: Job, rows: Rows) -> tuple[int, int]:

@@ -1,0 +1,100 @@
+"""Average the forecasts of several good models."""
+
+import dataclasses
+from typing import Any, Literal
+
+import numpy as np
+
+from arimajax._estimate.status import warn_of_failures
+from arimajax._predict.forecast import predict, read_future, warn_of_unknown_effects
+from arimajax._predict.result import Forecast
+from arimajax._runtime.inputs import as_integer, as_sample
+from arimajax._runtime.precision import AnyArray
+from arimajax._select.auto import read_caller, select
+from arimajax._select.options import Options
+
+
+def ensemble_forecast(
+    y: Any,
+    horizon: int,
+    season_length: int | Literal["auto"] = 1,
+    *,
+    exog: Any = None,
+    future_exog: Any = None,
+    n_models: int = 8,
+    log: bool = True,
+    progress: bool = False,
+    **options: Any,
+) -> Forecast:
+    """Forecast each series with a weighted average of its best candidates.
+
+    One search runs on the data and, where they are all positive, another on their logarithms. The
+    two count equally, and within each the models have Akaike weights. The forecast is the average
+    of their medians. Its variance is their average variance plus their disagreement.
+
+    Args:
+        y: `(..., T)`, with NaN for a missing value, or a list of series of any lengths.
+        horizon: The number of steps.
+        season_length: As for `auto_fit`.
+        exog: Regressors, `(..., T, k)`.
+        future_exog: Their future values, `(..., horizon, k)`.
+        n_models: The most models to take from each search.
+        log: Whether to search on the logarithms too.
+        progress: Show a progress bar for each search.
+        **options: Any setting of the search in `auto_fit`.
+
+    Example:
+        >>> import arimajax as aj, numpy as np
+        >>> aj.ensemble_forecast(2.0 ** np.arange(10), 2).mean.round(6)
+        array([1024., 2048.])
+    """
+    settings, keep = Options.read(options), as_integer(n_models, "n_models", 1, 100)
+    caller = read_caller(y, exog, future_exog)
+    y, exog, batch = as_sample(y, exog)
+    if exog.shape[-1] and future_exog is None:
+        raise ValueError(f"With exog, pass future_exog of shape (..., horizon, {exog.shape[-1]}).")
+    future = np.asarray(read_future(future_exog, horizon, exog.shape[-1], batch))
+    host = dataclasses.replace(caller, dtype=np.dtype(float), uses_jax=False)
+
+    positive = np.where((y <= 0).any(-1, keepdims=True), np.nan, y)
+    scales = [(y, None), *([(positive, 0.0)] if log and not np.isnan(positive).all() else [])]
+    criteria, forecasts = [], []
+    for values, power in scales:
+        found = select(values, exog, batch, season_length, power, settings, keep, host, progress)
+        for rank in range(keep):
+            fit = found.fit(values, exog, rank, host)
+            forecast = predict(fit, future, True, host)
+            forecasts.append((forecast.median, _spread(forecast)))
+            if len(forecasts) == 1:
+                warn_of_failures(fit.status)
+                warn_of_unknown_effects(fit, future, host)
+        criteria.append(np.moveaxis(found.criterion, -1, 0))
+
+    weights = _weights(np.stack(criteria)).reshape(len(forecasts), *batch)
+    medians, spreads = map(np.stack, zip(*forecasts, strict=True))
+    weights = np.expand_dims(weights, (*range(1, medians.ndim - weights.ndim), -1))
+    # A model that overflows, far out on the logarithmic scale, is left out there.
+    weights = np.where(np.isfinite(medians), weights, 0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        weights /= weights.sum(0)
+        mean = np.sum(weights * np.where(weights > 0, medians, 0), axis=0)
+        squares = np.where(weights > 0, spreads**2 + (medians - mean) ** 2, 0)
+        return caller.deliver(Forecast(mean, np.sqrt(np.sum(weights * squares, axis=0))))
+
+
+def _spread(forecast: Forecast) -> AnyArray:
+    """Half the width of the central 68%, which a long tail does not inflate as it does `std`."""
+    lower, upper = forecast.interval(0.682689492137086)
+    with np.errstate(invalid="ignore"):
+        return (upper - lower) / 2
+
+
+def _weights(criteria: AnyArray) -> AnyArray:
+    """From criteria of shape (scale, rank, ...), with NaN where there is no model."""
+    best = criteria[:, :1]
+    with np.errstate(invalid="ignore"):
+        weights = np.nan_to_num(np.exp((best - criteria) / 2))
+    weights[:, :1] = ~np.isnan(best)
+    # An exact fit on one scale leaves no room for the other.
+    exact = best == -np.inf
+    return weights / np.maximum(weights.sum(1, keepdims=True), 1) * (exact | ~exact.any(0))

@@ -1,0 +1,77 @@
+"""Which models to try. A model here is five integers: p, q, P, Q and the constant."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from arimajax._model.orders import MAX_LAG
+from arimajax._runtime.precision import AnyArray
+from arimajax._select.identify import Profile
+from arimajax._select.options import Options
+
+# With fewer values than this, a criterion cannot be trusted to drop the mean or to add much.
+_FEW = 10
+_STEPS = [step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)]
+# The neighbours of Hyndman and Khandakar (2008): p and q, or P and Q, move by one; or the constant.
+_MOVES = np.array(
+    [(*step, 0, 0, 0) for step in _STEPS]
+    + [(0, 0, *step, 0) for step in _STEPS]
+    + [(0, 0, 0, 0, 1), (0, 0, 0, 0, -1)]
+)
+WAVE = len(_MOVES)
+
+
+class Bounds(NamedTuple):
+    low: AnyArray  # (series, 5)
+    high: AnyArray
+    total: int
+    seasonal_total: int
+
+    @classmethod
+    def of(cls, profile: Profile, options: Options) -> "Bounds":
+        season, third = profile.season, profile.count // 3
+        # Seasonal terms need three seasons each, and must stay within the longest lag.
+        room = (MAX_LAG - options.widths.p - options.widths.q - profile.d) // season - profile.D
+        reach = np.where(season > 1, np.clip(third // season, 0, np.maximum(room, 0)), 0)
+        P, Q = np.minimum(options.max_P, reach), np.minimum(options.max_Q, reach)
+        # A plain term must not stand at the lag of a seasonal one.
+        p = np.minimum(options.max_p, np.where(P > 0, np.minimum(third, season - 1), third))
+        q = np.minimum(options.max_q, np.where(Q > 0, np.minimum(third, season - 1), third))
+        differences = profile.d + profile.D
+        may, must = differences <= 1, (differences == 0) & (profile.count < _FEW)
+        if options.constant is not None:
+            may = must = np.full_like(may, options.constant)
+        seasonal = options.max_seasonal_order
+        return cls(
+            np.column_stack([np.zeros((len(p), 4), int), must]),
+            np.column_stack([p, q, P, Q, may]),
+            options.total_order,
+            options.total_order if seasonal is None else seasonal,
+        )
+
+    def allowed(self, series: AnyArray, models: AnyArray) -> tuple[AnyArray, AnyArray]:
+        """The (series, model) pairs within bounds, from models of shape (series, n, 5)."""
+        inside = (models >= self.low[series, None]) & (models <= self.high[series, None])
+        inside = inside.all(-1) & (models[..., :4].sum(-1) <= self.total)
+        inside &= models[..., 2:4].sum(-1) <= self.seasonal_total
+        return series[np.nonzero(inside)[0]], models[inside]
+
+
+def openings(profile: Profile, bounds: Bounds, options: Options) -> AnyArray:
+    """The first models of each series, (series, n, 5): the start, noise, an AR and an MA."""
+    start = np.array([options.start_p, options.start_q, options.start_P, options.start_Q, 1])
+    start = np.where(profile.count[:, None] < _FEW, np.minimum(start, [1, 1, 0, 0, 1]), start)
+    others = np.array([[0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0, 0, 0, 0, 0]])
+    models = np.concatenate([start[:, None], np.broadcast_to(others, (len(start), 4, 5))], axis=1)
+    return np.clip(models, bounds.low[:, None], bounds.high[:, None])
+
+
+def neighbours(models: AnyArray) -> AnyArray:
+    return models[:, None] + _MOVES
+
+
+def grid_waves(options: Options) -> list[AnyArray]:
+    """The whole grid, in waves of (n, 5), so that later models start from simpler ones."""
+    models = np.array([(*orders, constant) for orders in options.grid() for constant in (1, 0)])
+    return np.array_split(models, -(-len(models) // WAVE))
