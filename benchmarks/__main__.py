@@ -2,19 +2,23 @@
 
 import argparse
 import platform
+from pathlib import Path
 
-from benchmarks import fits, scale
+from benchmarks import fits, m4, scale, search
 from benchmarks.measure import describe_device, isolated
 
-SUITES = {"fits": fits.run, "scale": scale.run}
-PEERS = ["rustima", "statsforecast", "statsmodels", "R"]
+SUITES = {"fits": fits.run, "scale": scale.run, "search": search.run, "cold": search.run_cold}
+PEERS = ["rustima", "statsforecast", "statsmodels", "pmdarima_rs", "R"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--suites", nargs="*", choices=SUITES, default=list(SUITES))
     parser.add_argument(
         "--peers", nargs="*", choices=PEERS, default=PEERS, help="skipped where not installed"
+    )
+    parser.add_argument(
+        "--m4", type=Path, help="a folder with Hourly-train.csv.gz and its siblings"
     )
     options = parser.parse_args()
     kind, device = isolated(describe_device)
@@ -24,6 +28,8 @@ def main() -> None:
     print(f"Unless stated, arimajax has {'one core' if cores else 'all cores'}. Peers have one.")
     for name in options.suites:
         SUITES[name](options.peers, cores)
+    if options.m4:
+        m4.run(options.m4)
 
 
 if __name__ == "__main__":

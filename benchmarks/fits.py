@@ -72,7 +72,7 @@ def r(series: list[Floats], order: Order, seasonal: Order) -> Timing:
     part = f"list(order = c{seasonal[:3]}, period = {max(seasonal[3], 1)})"
     start = time.time()
     warm, loglik = run_r(f"arima(y, c{order}, {part}, include.mean = FALSE)$loglik", series, 1)
-    return Timing(time.time() - start, warm, np.nan, loglik[:, 0])
+    return Timing(time.time() - start, warm, None, loglik[:, 0])
 
 
 def run(peers: list[str], cores: int | None) -> None:
@@ -99,9 +99,8 @@ def run(peers: list[str], cores: int | None) -> None:
         for engine, step, timing in timings:
             rate = len(timing.result) / timing.warm
             ratio = None if timing is ours else len(series) / ours.warm / rate
-            peak = None if np.isnan(timing.peak) else timing.peak
             share = _share_at_best(workload, names[::step], timing.result)
-            row(label, engine, len(timing.result), timing.cold, rate, ratio, peak, share)
+            row(label, engine, len(timing.result), timing.cold, rate, ratio, timing.peak, share)
 
 
 def _share_at_best(workload: Workload, names: list[str], loglik: Floats) -> str | None:

@@ -23,13 +23,19 @@ _SECONDS, _REPEATS = 2.0, 15
 class Timing:
     cold: float  # Seconds from the start of the process to the first result.
     warm: float  # The median of later calls.
-    peak: float  # Megabytes resident, at the most.
+    peak: float | None  # Megabytes resident, at the most.
     result: Any
 
 
-def measure(function: Callable[..., Any], *args: Any, cores: int | None = 1) -> Timing:
-    """`function` must do its own imports, which belong to the cold time."""
-    return isolated(_time, time.time(), function, args, cores=cores)
+def measure(
+    function: Callable[..., Any], *args: Any, cores: int | None = 1, warm_up: int | None = None
+) -> Timing:
+    """`function` must do its own imports, which belong to the cold time.
+
+    For a slow function, `warm_up` is the number of series in the first call. With 0, that call is
+    the only one.
+    """
+    return isolated(_time, time.time(), function, args, warm_up, cores=cores)
 
 
 def isolated(function: Callable[..., Result], *args: Any, cores: int | None = 1) -> Result:
@@ -76,14 +82,16 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _time(started: float, function: Callable[..., Any], args: Sequence[Any]) -> Timing:
+def _time(
+    started: float, function: Callable[..., Any], args: Sequence[Any], warm_up: int | None
+) -> Timing:
     warnings.showwarning = lambda *_: None  # A filter would not do: some peers set their own.
-    result = function(*args)
+    result = function(args[0][:warm_up], *args[1:]) if warm_up else function(*args)
     cold = time.time() - started
     times: list[float] = []
-    while sum(times) < _SECONDS and len(times) < _REPEATS:
+    while warm_up != 0 and sum(times) < _SECONDS and len(times) < _REPEATS:
         times.append(seconds(function, *args))
-    return Timing(cold, statistics.median(times), peak_megabytes(), result)
+    return Timing(cold, statistics.median(times or [cold]), peak_megabytes(), result)
 
 
 @contextlib.contextmanager

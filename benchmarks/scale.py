@@ -19,6 +19,12 @@ def fit_and_forecast(y: Floats, model: Any, exog: Floats | None = None) -> None:
     aj.forecast(aj.fit(y, *model, exog=exog), 18, exog=None if exog is None else exog[:18])
 
 
+def search_and_forecast(y: Floats, season: int, exog: Floats | None = None) -> None:
+    import arimajax as aj
+
+    aj.forecast(aj.auto_fit(y, season, exog=exog), 18, exog=None if exog is None else exog[:18])
+
+
 def jitted(y: Floats, model: Any, cache: dict[str, Any]) -> None:
     import jax
 
@@ -58,7 +64,13 @@ def run(peers: list[str], cores: int | None) -> None:
     )
     row(*isolated(million, cores=None))
 
-    heading("Fit, then forecast 18 steps.", "Input", "Cold s", "Warm ms", "Peak MB")
+    heading(
+        "Fit, then forecast 18 steps. The model is the airline one unless named.",
+        "Input",
+        "Cold s",
+        "Warm ms",
+        "Peak MB",
+    )
     rng = np.random.default_rng(0)
     monthly = datasets.airline(1000, 126)
     cases: dict[str, tuple[Any, ...]] = {
@@ -77,6 +89,15 @@ def run(peers: list[str], cores: int | None) -> None:
         exog = rng.normal(size=(length, 2))
         y = datasets.arma(1, length)[0] + exog.sum(-1)
         cases[f"(1,0,1), 2 regressors, T = {length:,}"] = fit_and_forecast, y, ((1, 0, 1),), exog
+    cases["Search: 1 monthly series"] = search_and_forecast, monthly[0], 12
+    cases["Search: 10 monthly series with gaps"] = search_and_forecast, _holed(monthly[:10], 10), 12
+    for season, length in ((168, 1000), (365, 1100)):
+        y = datasets.airline(1, length, season)
+        cases[f"Search: s = {season}, T = {length:,}"] = search_and_forecast, y, season
+    for length in (10_000, 100_000):
+        exog = rng.normal(size=(length, 2))
+        y = datasets.arma(1, length)[0] + exog.sum(-1)
+        cases[f"Search: 2 regressors, T = {length:,}"] = search_and_forecast, y, 1, exog
     for label, case in cases.items():
         timing = measure(*case, cores=cores)
         row(label, timing.cold, 1000 * timing.warm, timing.peak)

@@ -45,6 +45,29 @@ MISTAKES = {
     "variance must be one of": lambda: aj.forecast(aj.apply(AR, Y), 1, variance="mle"),
     r"jax.random.key\(0\)": lambda: aj.simulate(0, AR, 5),
     "initial needs 2 values": lambda: aj.simulate(KEY, aj.Params(d=2), 5, initial=[1.0]),
+    "box_cox, if not a lambda": lambda: aj.fit(Y, (1, 0, 0), box_cox="log"),
+    "box_cox must be from -5 to 5": lambda: aj.auto_fit(Y, box_cox=np.nan),
+    r"box_cox must broadcast to the batch shape \(\)": lambda: aj.fit(
+        Y[0], (1, 0, 0), box_cox=[0, 1]
+    ),
+    "Unknown option 'm'.*max_p": lambda: aj.auto_fit(Y, m=12),
+    "season_length, if not a number": lambda: aj.auto_fit(Y, "monthly"),
+    "criterion must be one of": lambda: aj.auto_fit(Y, criterion="r2"),
+    "D needs a season_length": lambda: aj.auto_fit(Y, D=1),
+    "d must be None, or integers from 0 to 4": lambda: aj.auto_fit(Y, d=0.5),
+    "must not exceed max_differences": lambda: aj.auto_fit(Y, 4, d=1, D=1, max_differences=1),
+    "at most 10,000 orders": lambda: aj.auto_fit(
+        Y, search="grid", max_p=64, max_q=64, max_order=99
+    ),
+    "cannot run under jit": lambda: jax.jit(aj.auto_fit)(Y),
+    r"a column of shape \(30, 1\)": lambda: aj.auto_fit(Y[0, :, None]),
+    "not the result of a search": lambda: aj.candidates(aj.apply(AR, Y)),
+    "pass future_exog": lambda: aj.ensemble_forecast(Y, 3, exog=Y[0]),
+    "alpha must be from 0.01 to 0.1": lambda: aj.stats.ndiffs(Y, alpha=5),
+    "trend must be one of 'c', 'ct'": lambda: aj.stats.kpss(Y, trend="n"),
+    "lags must be from 0 to 20,000": lambda: aj.stats.acf(Y, 10**9),
+    "for a season of 12, must be from 1 to 6": lambda: aj.stats.fourier(30, 12, 7),
+    "pass future=True": lambda: aj.stats.undo_difference(Y[:, :5], Y),
     "lower <= upper": lambda: FORECAST.clip(1, 0),
 }
 

@@ -97,6 +97,12 @@ def test_poisoned_batch():
         assert np.isfinite(result[[0, 6]]).all()
 
 
+def test_a_failed_series_has_no_forecast_even_without_coefficients():
+    with pytest.warns(aj.SeriesWarning, match="not finite"):
+        fit = aj.fit(1e299 * noise(50), (0, 1, 0))
+    assert np.isnan(aj.forecast(fit, 2).mean).all()
+
+
 def test_batch_edges():
     y = noise(2100, 50).cumsum(-1)
     whole = aj.fit(y, *AIRLINE)

@@ -25,6 +25,7 @@ from arimajax._optimize.bfgs import bfgs
 from arimajax._optimize.driver import Limits, Queue, Solution, minimize
 from arimajax._runtime.job import Rows
 from arimajax._runtime.loops import map_tiles
+from arimajax._runtime.precision import AnyArray
 from arimajax._runtime.sizes import Target
 
 # Not a round number, so that full steps from a round start do not land on the MA boundary.
@@ -36,12 +37,12 @@ _SPARE = 3
 class Estimates(NamedTuple):
     """The leading fields of a `Fit`."""
 
-    params: Params
+    params: Any
     estimated: Params
-    loglik: Array
-    nobs: Array
-    status: Array
-    variance_correction: Array
+    loglik: AnyArray
+    nobs: AnyArray
+    status: AnyArray
+    variance_correction: AnyArray
 
 
 class Given(NamedTuple):
@@ -70,6 +71,7 @@ class FitJob:
     lost_resolution: float = 0.0  # That of `y`, if JAX may have rounded it on the way in.
     slots: int | None = None  # The most ARMA coefficients of a series that has its own orders.
     differentiable: ClassVar[bool] = False
+    fully_optimised: ClassVar[bool] = True  # Its short loops gain a third from being unrolled.
 
     @property
     def orders(self) -> Orders:

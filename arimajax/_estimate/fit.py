@@ -70,7 +70,11 @@ def fit(
     orders = Orders.parse(order, seasonal_order)
     as_choice(constant, "constant", (None, True, False))
     as_choice(method, "method", ("ml", "css"))
-    limits = _read_limits(optimizer, max_steps, tolerance)
+    if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
+        raise TypeError(
+            f"optimizer must be an optax optimiser, such as optax.adam(0.05); got {optimizer!r}."
+        )
+    limits = read_limits(max_steps, tolerance)
     caller = Caller.of(y, exog)
     caller = caller if not Caller.of(init, box_cox).traced else Caller.of(y, exog, init, box_cox)
     y, exog, batch = as_sample(y, exog)
@@ -97,11 +101,7 @@ def fit(
     return make_fit(estimates, y, exog, caller)
 
 
-def _read_limits(optimizer: Any, max_steps: Any, tolerance: Any) -> Limits:
-    if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
-        raise TypeError(
-            f"optimizer must be an optax optimiser, such as optax.adam(0.05); got {optimizer!r}."
-        )
+def read_limits(max_steps: Any, tolerance: Any) -> Limits:
     if not isinstance(tolerance, int | float) or not tolerance > 0:
         raise ValueError(f"tolerance must be a positive number, such as 1e-7; got {tolerance!r}.")
     return Limits(float(tolerance), as_integer(max_steps, "max_steps", 1, 1_000_000))

@@ -164,6 +164,8 @@ def make_fit(results: Sequence[Any], y: AnyArray, exog: AnyArray, caller: Caller
         compact = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
         return np.broadcast_to(np.array(compact, np.float64, order="C"), x.shape)
 
+    if not exog.shape[-1]:  # With the batch axes on every leaf, `vmap` can take the Fit.
+        exog = np.zeros((*results[2].shape, *exog.shape[-2:]))
     return Fit(*caller.deliver([*results, own(y), own(exog)]))
 
 

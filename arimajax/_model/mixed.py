@@ -109,7 +109,7 @@ def in_lanes(params: AnyParams, orders: Orders) -> tuple[Params, Differences]:
         jnp.where(leading(count, size), getattr(params, name)[:size], 0)
         for name, count, size in zip(ARMA_LEAVES, structure.sizes, orders.sizes, strict=True)
     )
-    mean = jnp.where(structure.constant, params.mean, 0)
+    mean = None if params.mean is None else jnp.where(structure.constant, params.mean, 0)
     arma = Arma(ar, ma, seasonal_ar, seasonal_ma, orders.season)
     plain = build_params(orders, arma, params.beta, params.sigma2, mean, power)
     return plain, Differences.of(orders, structure)

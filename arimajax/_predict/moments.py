@@ -48,7 +48,7 @@ class ForecastJob:
         arma, stationary = stationary_arma(params)
         predict = self.through_gaps if self.gaps else self.from_generators
         mean, variance, known = predict(params, arma, differences, errors, observed, target)
-        known &= stationary
+        known &= stationary & ~jnp.isnan(params.sigma2)
         return jnp.where(known, mean, jnp.nan), jnp.where(
             known, jnp.sqrt(jnp.maximum(variance, 1)), jnp.nan
         )

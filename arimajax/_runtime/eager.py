@@ -36,7 +36,6 @@ def run_eager(
     route, work = (np.broadcast_to(x, batch).reshape(size) for x in routes)
     # On a device, a second thread prepares the next chunk while one runs.
     workers = _cores() if caller.platform == "cpu" else 2
-    device = caller.device or jax.config.jax_default_device  # type: ignore[attr-defined]
 
     tasks: list[tuple[Any, Rows, Index]] = []
     for index in np.unique(route).tolist() or [0]:
@@ -48,7 +47,9 @@ def run_eager(
         )
         shapes = _chunk_shapes(rows, len(layout), capacity)
         leaves, tree = jax.tree.flatten(shapes)
-        program = _compile(jobs[index], Target(caller.platform, lanes), tree, tuple(leaves), device)
+        program = _compile(
+            jobs[index], Target(caller.platform, lanes), tree, tuple(leaves), caller.place
+        )
         tasks += [(program, shapes, chunk) for chunk in _split(members, capacity, lanes, workers)]
 
     empty = crop(jax.tree.map(lambda x: np.empty((0, *x.shape[1:]), x.dtype), program.out_info))
@@ -75,9 +76,17 @@ def _compile(job: Job, target: Target, tree: Any, shapes: tuple[Any, ...], devic
     with float64(), jax.default_device(device):
         program = jax.jit(lambda rows, count: job(rows, count, target))
         lowered = program.lower(tree.unflatten(shapes), jax.ShapeDtypeStruct((), np.int32))
-        # The older emitters make code that is as fast, in two thirds of the time.
-        older = target.platform == "cpu" and jax.__version_info__ < (0, 11)
-        return lowered.compile({"xla_cpu_use_fusion_emitters": False} if older else None)
+        return lowered.compile(_cpu_options(job) if target.platform == "cpu" else None)
+
+
+def _cpu_options(job: Job) -> dict[str, Any]:
+    """Settings that shorten compilation and leave the code as fast."""
+    options: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": min(_cores(), 32)}
+    if jax.__version_info__ < (0, 11):
+        options["xla_cpu_use_fusion_emitters"] = False
+    if not getattr(job, "fully_optimised", False):
+        options["xla_backend_optimization_level"] = 2
+    return options
 
 
 def _chunk_shapes(rows: Rows, batch_ndim: int, capacity: int) -> Rows:

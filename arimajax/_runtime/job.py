@@ -25,7 +25,10 @@ class Routes(NamedTuple):
 
 
 class Job(Protocol):
-    """A hashable program that treats each row by itself. Equal jobs share a compilation."""
+    """A hashable program that treats each row by itself. Equal jobs share a compilation.
+
+    One that sets `fully_optimised` gets the compiler's slowest passes.
+    """
 
     differentiable: ClassVar[bool]
 

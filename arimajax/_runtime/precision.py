@@ -68,9 +68,13 @@ class Caller:
         return cls(np.dtype(max(floats, key=lambda dtype: dtype.itemsize)), True, traced, device)
 
     @property
+    def place(self) -> Any:
+        """Where to compute: a device, the name of a platform, or None for JAX's first device."""
+        return self.device or jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    @property
     def platform(self) -> str:
-        device = self.device or jax.config.jax_default_device  # type: ignore[attr-defined]
-        return str(getattr(device, "platform", device or jax.default_backend()))
+        return str(getattr(self.place, "platform", self.place or jax.default_backend()))
 
     def deliver(self, tree: Tree) -> Tree:
         """Turn results into this kind of array."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from arimajax import stats
 from arimajax._estimate.candidates import Candidates
+from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fit import read_box_cox
 from arimajax._estimate.result import Fit, as_fit, make_fit, simplify
 from arimajax._estimate.status import Status, warn_of_failures
@@ -63,10 +64,12 @@ def auto_fit(
         max_p, max_q, max_P, max_Q, max_d, max_D: By default 5, 5, 2, 2, 2 and 1.
         max_order: The bound on p + q + P + Q: by default 5 for the grid, and none stepwise.
         max_seasonal_order, max_differences: Bounds on P + Q and d + D. None by default.
-        start_p, start_q, start_P, start_Q: The first stepwise model: by default 2, 2, 1 and 1.
+        start_p, start_q, start_P, start_Q: The first stepwise model: by default 2, 2, 1 and 1,
+            with 1 for p and q below 50 values.
         max_models: The stepwise search takes no neighbours past this many models: 94.
         test, alpha: For `stats.ndiffs`: "kpss" and 0.05.
         seasonal_threshold: For `stats.nsdiffs`: 0.64.
+        max_steps, tolerance: As for `fit`, for each candidate: 1000 and 1e-5.
 
     Example:
         >>> import arimajax as aj, numpy as np
@@ -115,7 +118,7 @@ def read_caller(*inputs: Any) -> Caller:
 class Selection(NamedTuple):
     """Results with the batch shape in front. All but the candidates have the ranks next."""
 
-    estimates: Any
+    estimates: Estimates
     criterion: AnyArray
     candidates: Candidates
 
@@ -146,10 +149,7 @@ def select(
     block = max(1, budget // (WAVE * max(raw.y.shape[1], 100) * (1 + raw.exog.shape[2])))
 
     parts = []
-    with (
-        progress_bar(size, progress) as advance,
-        jax.default_device(caller.device or jax.config.jax_default_device),
-    ):  # type: ignore[attr-defined]
+    with progress_bar(size, progress) as advance, jax.default_device(caller.place):
         for rows in np.array_split(np.arange(size), max(1, -(-size // block))):
             data = raw.take(rows)
             seasons = np.full(len(rows), season, np.int32)
@@ -160,7 +160,9 @@ def select(
             residuals = regression_residuals(modelled, caller)
             profile = identify(modelled, residuals, seasons, d[rows], D[rows], options)
             outcome = search(modelled, profile, options, keep, caller, advance)
-            parts.append(outcome if power is None else _restore(outcome, data, power, options.widths, caller))
+            parts.append(
+                outcome if power is None else _restore(outcome, data, power, options.widths, caller)
+            )
 
     best, record = _join(parts)
     estimates = best.estimates._replace(params=mix(best.estimates.params, best.structure))
@@ -201,7 +203,9 @@ def _powers(box_cox: Any, y: AnyArray, seasons: AnyArray) -> AnyArray:
     return power
 
 
-def _restore(outcome: Outcome, data: Data, power: AnyArray, widths: Orders, caller: Caller) -> Outcome:
+def _restore(
+    outcome: Outcome, data: Data, power: AnyArray, widths: Orders, caller: Caller
+) -> Outcome:
     """Add the Jacobian. It depends on the differencing alone, which a series' candidates share."""
     best, record = outcome
     estimates, powers = best.estimates, np.broadcast_to(power[:, None], best.series.shape)

@@ -6,12 +6,16 @@ from typing import Any, Literal
 import numpy as np
 
 from arimajax._estimate.status import warn_of_failures
+from arimajax._model.mixed import structure_of
 from arimajax._predict.forecast import predict, read_future, warn_of_unknown_effects
 from arimajax._predict.result import Forecast
 from arimajax._runtime.inputs import as_integer, as_sample
 from arimajax._runtime.precision import AnyArray
 from arimajax._select.auto import read_caller, select
 from arimajax._select.options import Options
+
+# Logarithms suit a season that grows with the level. Without one, they mostly bend the trend up.
+_LOG_WITHOUT_SEASON = 1 / 3
 
 
 def ensemble_forecast(
@@ -29,8 +33,9 @@ def ensemble_forecast(
     """Forecast each series with a weighted average of its best candidates.
 
     One search runs on the data and, where they are all positive, another on their logarithms. The
-    two count equally, and within each the models have Akaike weights. The forecast is the average
-    of their medians. Its variance is their average variance plus their disagreement.
+    logarithms count for a half, or a quarter without a season, and within each search the models
+    have Akaike weights. The forecast is the average of their medians. Its variance is their average
+    variance plus their disagreement.
 
     Args:
         y: `(..., T)`, with NaN for a missing value, or a list of series of any lengths.
@@ -58,7 +63,7 @@ def ensemble_forecast(
 
     positive = np.where((y <= 0).any(-1, keepdims=True), np.nan, y)
     scales = [(y, None), *([(positive, 0.0)] if log and not np.isnan(positive).all() else [])]
-    criteria, forecasts = [], []
+    criteria, shares, forecasts = [], [], []
     for values, power in scales:
         found = select(values, exog, batch, season_length, power, settings, keep, host, progress)
         for rank in range(keep):
@@ -69,8 +74,11 @@ def ensemble_forecast(
                 warn_of_failures(fit.status)
                 warn_of_unknown_effects(fit, future, host)
         criteria.append(np.moveaxis(found.criterion, -1, 0))
+        seasonal = structure_of(fit.params).season > 1
+        shares.append(np.where(seasonal | (power is None), 1, _LOG_WITHOUT_SEASON))
 
-    weights = _weights(np.stack(criteria)).reshape(len(forecasts), *batch)
+    weights = _weights(np.stack(criteria)) * np.stack(shares)[:, None]
+    weights = weights.reshape(len(forecasts), *batch)
     medians, spreads = map(np.stack, zip(*forecasts, strict=True))
     weights = np.expand_dims(weights, (*range(1, medians.ndim - weights.ndim), -1))
     # A model that overflows, far out on the logarithmic scale, is left out there.

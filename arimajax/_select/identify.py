@@ -105,7 +105,7 @@ def identify(
 
 def _sees_every_position(x: AnyArray, season: int) -> AnyArray:
     """A seasonal difference cannot forecast a position in the season that was never observed."""
-    seen = np.pad(~np.isnan(x), ((0, 0), (0, -x.shape[1] % season)))
+    seen: AnyArray = np.pad(~np.isnan(x), ((0, 0), (0, -x.shape[1] % season)))
     return seen.reshape(len(x), -1, season).any(1).all(1)
 
 

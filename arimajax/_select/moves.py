@@ -12,6 +12,8 @@ from arimajax._select.options import Options
 
 # With fewer values than this, a criterion cannot be trusted to drop the mean or to add much.
 _FEW = 10
+# With fewer than this, a (2, d, 2) that beats the simple models has mostly found a chance cycle.
+_SHORT = 50
 _STEPS = [step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)]
 # The neighbours of Hyndman and Khandakar (2008): p and q, or P and Q, move by one; or the constant.
 _MOVES = np.array(
@@ -60,15 +62,24 @@ class Bounds(NamedTuple):
 
 def openings(profile: Profile, bounds: Bounds, options: Options) -> AnyArray:
     """The first models of each series, (series, n, 5): the start, noise, an AR and an MA."""
-    start = np.array([options.start_p, options.start_q, options.start_P, options.start_Q, 1])
-    start = np.where(profile.count[:, None] < _FEW, np.minimum(start, [1, 1, 0, 0, 1]), start)
+    plain = np.where(profile.count < _SHORT, 1, 2)
+    seasonal = np.where(profile.count < _FEW, 0, 1)
+    given = options.start_p, options.start_q, options.start_P, options.start_Q, None
+    usual = plain, plain, seasonal, seasonal, np.ones_like(plain)
+    start = np.column_stack(
+        [x if n is None else np.full_like(x, n) for n, x in zip(given, usual, strict=True)]
+    )
     others = np.array([[0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0, 0, 0, 0, 0]])
     models = np.concatenate([start[:, None], np.broadcast_to(others, (len(start), 4, 5))], axis=1)
     return np.clip(models, bounds.low[:, None], bounds.high[:, None])
 
 
-def neighbours(models: AnyArray) -> AnyArray:
-    return models[:, None] + _MOVES
+def neighbours(models: AnyArray, high: AnyArray) -> AnyArray:
+    """As in R, a first term must beat plain noise while it also pays for the constant."""
+    moved = models[:, None] + _MOVES
+    first = ~models[:, :4].any(-1)[:, None] & _MOVES[:, :4].any(-1)
+    moved[..., 4] = np.where(first, high[:, 4:], moved[..., 4])
+    return moved
 
 
 def grid_waves(options: Options) -> list[AnyArray]:

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from arimajax._estimate.fit import read_limits
 from arimajax._model.orders import (
     MAX_DIFFERENCES,
     MAX_ORDER,
@@ -15,8 +16,8 @@ from arimajax.stats._differencing import STRONG_SEASON, Test, read_test
 
 _MAX_GRID = 10_000
 _LIMITS = {
-    **dict.fromkeys(("max_p", "max_q", "start_p", "start_q"), MAX_ORDER),
-    **dict.fromkeys(("max_P", "max_Q", "start_P", "start_Q"), MAX_SEASONAL_ORDER),
+    **dict.fromkeys(("max_p", "max_q"), MAX_ORDER),
+    **dict.fromkeys(("max_P", "max_Q"), MAX_SEASONAL_ORDER),
     "max_d": MAX_DIFFERENCES,
     "max_D": MAX_SEASONAL_DIFFERENCES,
 }
@@ -40,14 +41,17 @@ class Options:
     max_order: int | None = None
     max_seasonal_order: int | None = None
     max_differences: int | None = None
-    start_p: int = 2
-    start_q: int = 2
-    start_P: int = 1
-    start_Q: int = 1
+    start_p: int | None = None
+    start_q: int | None = None
+    start_P: int | None = None
+    start_Q: int | None = None
     max_models: int = 94
     test: Test = "kpss"
     alpha: float = 0.05
     seasonal_threshold: float = STRONG_SEASON
+    max_steps: int = 1000
+    # Criteria are compared to a few decimals, so a candidate may stop sooner than a plain fit.
+    tolerance: float = 1e-5
 
     @classmethod
     def read(cls, given: dict[str, Any]) -> "Options":
@@ -62,11 +66,13 @@ class Options:
         as_choice(self.constant, "constant", (None, True, False))
         for name, limit in _LIMITS.items():
             object.__setattr__(self, name, as_integer(getattr(self, name), name, 0, limit))
-        for name in ("max_order", "max_seasonal_order", "max_differences"):
+        starts = "start_p", "start_q", "start_P", "start_Q"
+        for name in ("max_order", "max_seasonal_order", "max_differences", *starts):
             if getattr(self, name) is not None:
                 as_integer(getattr(self, name), name, 0, 1000)
         as_integer(self.max_models, "max_models", 1, _MAX_GRID)
         as_number(self.seasonal_threshold, "seasonal_threshold", 0, 1)
+        read_limits(self.max_steps, self.tolerance)
         read_test(self.test, self.alpha)
         if self.search == "grid" and len(self.grid()) > _MAX_GRID:
             raise ValueError(

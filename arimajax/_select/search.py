@@ -10,7 +10,7 @@ from arimajax._estimate.candidates import Candidates, Verdict
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.result import count_coefficients, criterion
 from arimajax._estimate.status import Status, first_that_holds, is_ok
-from arimajax._model.params import map_leaves, resized_arma
+from arimajax._model.params import resized_arma
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
 from arimajax._runtime.job import Routes
@@ -66,7 +66,7 @@ def search(
             going = state.tried.criterion[best] > -np.inf
             going &= state.tried.verdict[best] == Verdict.WORSE
             models = _models(take(state.tried.structure, best[going]))
-            state.try_models(active[going], neighbours(models))
+            state.try_models(active[going], neighbours(models, state.bounds.high[active[going]]))
             moved = state.ranked()[active, 0] != best
             advance(int(np.sum(~moved)))
             active = active[moved]
@@ -106,13 +106,14 @@ class _Search:
         """Each candidate starts from its series' best model so far."""
         widths = self.options.widths
         structure = Structure(*(np.asarray(x, np.int32) for x in structure))
-        ar, ma, seasonal_ar, seasonal_ma = (np.zeros((len(series), n)) for n in widths.sizes)
-        init = Arma(ar, ma, seasonal_ar, seasonal_ma, 1)
+        none: AnyArray = np.zeros((len(series), 0))
+        parent = Arma(none, none, none, none, 1)
         if self.started:
-            init = resized_arma(take(self.tried.estimates.params, self.ranked()[series, 0]), widths)
+            parent = take(self.tried.estimates.params, self.ranked()[series, 0])
+        init = resized_arma(parent, widths)
         routes = Routes(self.profile.gaps[series], self.profile.span[series])
         estimates, clear = run_trials(
-            data.take(series), structure, routes, init, widths, self.caller
+            data.take(series), structure, routes, init, self.options, self.caller
         )
         value = criterion(self.options.criterion, estimates)
         verdict = first_that_holds(
@@ -142,7 +143,7 @@ class _Search:
         if not len(short):
             return
         zeros = np.zeros_like(short)
-        structure = Structure(*[zeros] * 6, self.profile.season[short], zeros + 1)  # type: ignore[call-arg]
+        structure = Structure._make([*[zeros] * 6, self.profile.season[short], zeros + 1])
         # Regressors that are zero are dropped, and their gaps still count.
         self.fit(self.data._replace(exog=self.data.exog * 0), short, structure)
         rows = np.arange(len(self.tried.series))[-len(short) :]
@@ -151,9 +152,10 @@ class _Search:
         alike = estimates.status[rows] == Status.TOO_SHORT
         blind, few = rows[alike], self.data.take(short[alike])
         values = np.where(np.isnan(few.exog).any(-1), np.nan, few.y)
-        map_leaves(lambda x, _: x.__setitem__(blind, 0), estimates.params)
+        for leaf in jax.tree.leaves(estimates.params):
+            leaf[blind] = 0
         estimates.params.sigma2[blind], estimates.loglik[blind] = np.inf, -np.inf
-        estimates.params.mean[blind] = np.nanmax(values, axis=1, initial=-np.inf)  # type: ignore[index]
+        estimates.params.mean[blind] = np.nanmax(values, axis=1, initial=-np.inf)
         estimates.status[blind], estimates.variance_correction[blind] = Status.CONVERGED, 1
         self.tried.criterion[blind] = np.inf
         self.tried.verdict[rows[is_ok(estimates.status[rows])]] = Verdict.WORSE

@@ -8,21 +8,20 @@ import numpy as np
 from jax import Array
 
 from arimajax._estimate.estimation import Estimates, FitJob, Given
+from arimajax._estimate.fit import read_limits
 from arimajax._estimate.regression import Design
 from arimajax._model.constraints import is_stationary
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, build_params, resized_arma
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
-from arimajax._optimize.driver import Limits
 from arimajax._runtime.batch import run_batch
 from arimajax._runtime.job import Routes, Rows
 from arimajax._runtime.precision import AnyArray, Caller, resolution
 from arimajax._runtime.sizes import Target
 from arimajax._select.identify import Data
+from arimajax._select.options import Options
 
-# Criteria are compared to a few decimals, so a candidate may stop sooner than a plain fit.
-_LIMITS = Limits(tolerance=1e-5, max_steps=300)
 # R rejects a model with a root inside this radius. Seasonal roots in B^s are held to its power s,
 # but to no more than its twelfth, which would otherwise rule out nearly all of a long season's.
 _RADIUS, _LONGEST_POWER = 1.01, 12
@@ -38,7 +37,7 @@ class _Tier(NamedTuple):
 
 # Cheapest first. One more tier, as wide as the search's bounds, takes the rest.
 _PLAIN_TIERS = _Tier(2, 0, 3), _Tier(4, 0, 5)
-_SEASONAL_TIERS = _Tier(4, 0, 4), _Tier(4, 1, 4), _Tier(5, 1, 7), _Tier(4, 2, 4), _Tier(5, 2, 7)
+_SEASONAL_TIERS = _Tier(3, 1, 3), _Tier(5, 1, 6), _Tier(4, 2, 4), _Tier(5, 2, 7)
 
 
 class Trial(NamedTuple):
@@ -49,7 +48,7 @@ class Trial(NamedTuple):
 
 
 def run_trials(
-    data: Data, structure: Structure, routes: Routes, init: Arma, widths: Orders, caller: Caller
+    data: Data, structure: Structure, routes: Routes, init: Arma, options: Options, caller: Caller
 ) -> Trial:
     """`routes` gives each pair's gaps and span."""
     plain, seasonal = np.maximum(structure.p, structure.q), np.maximum(structure.P, structure.Q)
@@ -63,7 +62,7 @@ def run_trials(
     keys = np.ravel_multi_index(tuple(kinds.T), tuple(kinds.max(0, initial=0) + 1))
     _, first, index = np.unique(keys, return_index=True, return_inverse=True)
     jobs = [
-        _job(data, widths, caller, *kind) for kind in kinds[first].tolist() or [[1, 0, 2, 0, 0]]
+        _job(data, options, caller, *kind) for kind in kinds[first].tolist() or [[1, 0, 2, 0, 0]]
     ]
     rows = Rows(tuple(data), Given(init, None, structure))
     return run_batch(jobs, rows, Routes(index, routes.work), data.y.shape[:1], caller)
@@ -74,8 +73,9 @@ def _first_fit(needs: AnyArray, tiers: tuple[_Tier, ...]) -> AnyArray:
     return np.where(fits.any(-1), fits.argmax(-1), len(tiers))
 
 
-def _job(data: Data, widths: Orders, caller: Caller, *kind: int) -> "_TrialJob":
+def _job(data: Data, options: Options, caller: Caller, *kind: int) -> "_TrialJob":
     season, index, d, D, gaps = kind
+    widths, limits = options.widths, read_limits(options.max_steps, options.tolerance)
     tiers = _SEASONAL_TIERS if season > 1 else _PLAIN_TIERS
     if index < len(tiers):
         plain, seasonal, slots = tiers[index]
@@ -85,9 +85,7 @@ def _job(data: Data, widths: Orders, caller: Caller, *kind: int) -> "_TrialJob":
         orders = Orders(widths.p, d, widths.q, P, D, Q, season)
         slots = sum(orders.sizes)
     design = Design(orders, True, bool(gaps), resolution(data.exog))
-    return _TrialJob(
-        FitJob(design, data.exog.shape[-1], _LIMITS, caller.dtype, slots=slots), widths
-    )
+    return _TrialJob(FitJob(design, data.exog.shape[-1], limits, caller.dtype, slots=slots), widths)
 
 
 @dataclasses.dataclass(frozen=True)

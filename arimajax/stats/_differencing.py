@@ -65,7 +65,7 @@ def read_test(test: Any, alpha: Any) -> tuple[str, float]:
 
 
 def ndiffs_one(y: Array, test: str, alpha: float, max_d: int) -> Array:
-    def level(x: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+    def level(x: Array, step: None) -> tuple[Array, tuple[Array, Array]]:
         observed, following = observed_in(x), differenced(x, 1)
         values, _, unit = rescaled(x)
         std = unit * jnp.sqrt(jnp.sum(centred(values, observed) ** 2) / (jnp.sum(observed) - 1))
@@ -73,7 +73,7 @@ def ndiffs_one(y: Array, test: str, alpha: float, max_d: int) -> Array:
         return following, (~_is_flat(x) & (line | _has_unit_root(x, test, alpha)), std)
 
     start = close_up(y, observed_in(y), jnp.nan)
-    _, (wanted, std) = lax.scan(level, start, length=max_d + (test == "std"))
+    wanted, std = lax.scan(level, start, length=max_d + (test == "std"))[1]
     if test == "std":
         return jnp.argmin(jnp.where(std >= 0, std, jnp.inf)).astype(jnp.int32)
     return _leading(wanted)

@@ -9,13 +9,20 @@ from jax import Array, lax
 
 from arimajax._model.orders import MAX_SEASON
 from arimajax._model.polynomials import shift
-from arimajax._runtime.inputs import MAX_LENGTH, MAX_REGRESSORS, as_integer, as_number
+from arimajax._runtime.inputs import (
+    MAX_LENGTH,
+    MAX_REGRESSORS,
+    as_integer,
+    as_number,
+    normal_quantiles,
+)
 from arimajax._runtime.per_series import per_series
 from arimajax._runtime.precision import AnyArray
 from arimajax.stats._basics import centred, observed_in, residuals
 
 # The chance, at most, of finding a season in white noise.
 _FALSE_ALARM = 0.05
+_CALENDAR = 4, 5, 7, 12, 24, 48, 52, 168, 365
 
 
 def season_length(y: Any, *, max_length: int = 400) -> AnyArray:
@@ -23,7 +30,7 @@ def season_length(y: Any, *, max_length: int = 400) -> AnyArray:
 
     A line and the first-order autocorrelation are taken out. For each length that fits more than
     twice, an analysis of variance asks whether the positions in the season differ in their means.
-    The most significant length wins.
+    The most significant length wins. Those of the calendar, such as 7 and 12, need less evidence.
 
     Example:
         >>> import arimajax as aj, numpy as np
@@ -83,16 +90,22 @@ def _season_length(y: Array, max_length: int) -> Array:
     n, total = jnp.sum(observed), jnp.sum(x**2)
     longest = max(min(max_length, len(y) // 2), 2)
 
-    def evidence(length: Array) -> Array:
-        """Minus the logarithm of Chernoff's bound on the p-value of the likelihood ratio."""
+    def likelihood_ratio(length: Array) -> tuple[Array, Array]:
+        """The chi-squared statistic over its degrees of freedom, and those."""
         position = jnp.arange(len(y)) % length
         sums, counts = jnp.zeros((longest, 2)).at[position].add(jnp.stack([x, observed], 1)).T
         left = jnp.maximum(1 - jnp.sum(sums**2 / jnp.maximum(counts, 1)) / total, 1e-10)
         free = jnp.sum(counts > 0) - 1.0
-        ratio = -(n - (free + 3) / 2) * jnp.log(left) / free
-        return jnp.where((n > 2 * length) & (ratio > 1), free * (ratio - 1 - jnp.log(ratio)) / 2, 0)
+        return jnp.where(n > 2 * length, -(n - (free + 3) / 2) * jnp.log(left) / free, 0), free
 
-    lengths = jnp.arange(2, longest + 1)
-    # Each length has a share 1 / (length (length - 1)) of the false alarms, and these add up to 1.
-    scores = lax.map(evidence, lengths) + jnp.log(_FALSE_ALARM / (lengths * (lengths - 1.0)))
-    return jnp.where(jnp.max(scores) > 0, lengths[jnp.argmax(scores)], 1).astype(jnp.int32)
+    lengths = np.arange(2, longest + 1)
+    ratio, free = lax.map(likelihood_ratio, lengths)
+    # Calendar lengths have half of the false alarms, and all lengths share the other half.
+    share = (np.isin(lengths, _CALENDAR) / len(_CALENDAR) + 1 / (lengths * (lengths - 1))) / 2
+    # Wilson and Hilferty's approximation decides significance, but is too rough far in the tail,
+    # where Chernoff's bound on the logarithm of the p-value ranks the lengths.
+    z = (jnp.cbrt(ratio) - 1 + 2 / (9 * free)) / jnp.sqrt(2 / (9 * free))
+    significant = z > -normal_quantiles(_FALSE_ALARM * share)
+    evidence = free * (ratio - 1 - jnp.log(ratio)) / 2 + np.log(share)
+    best = jnp.argmax(jnp.where(significant, evidence, -jnp.inf)).astype(jnp.int32)
+    return jnp.where(jnp.any(significant), best + 2, 1)
