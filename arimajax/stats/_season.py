@@ -21,7 +21,7 @@ from arimajax._runtime.precision import AnyArray
 from arimajax.stats._basics import centred, observed_in, residuals
 
 # The chance, at most, of finding a season in white noise.
-_FALSE_ALARM = 0.05
+_FALSE_ALARM = 0.02
 _CALENDAR = 4, 5, 7, 12, 24, 48, 52, 168, 365
 
 
