@@ -42,7 +42,7 @@ def test_the_logarithm_gives_a_lognormal_forecast():
 
 @pytest.mark.parametrize("unit", [1e-4, 1e12])
 def test_auto_follows_the_units(unit):
-    y = growth() ** [[1], [0.5], [0.5]] + [[0], [0], [9]]
+    y = np.log(growth())
     base, scaled = (aj.fit(x, ORDER, box_cox="auto") for x in (y, unit * y))
     assert np.all((base.params.box_cox >= 0) & (base.params.box_cox <= 2))
     assert np.ptp(base.params.box_cox) > 0

@@ -31,6 +31,8 @@ _COMPLEX = (
 # An MA partial autocorrelation past the first value is tried again at the second.
 _TOWARDS_BOUNDARY = 0.6, 0.97
 _OFF_BOUNDARY = 0.99, 0.8
+# The boundary is always a stationary point. One step inside shows whether it is a maximum.
+_JUST_INSIDE = 0.98
 # What a start keeps of the best point is pulled this far in.
 _INSIDE = 0.9
 
@@ -60,8 +62,9 @@ def restarts(
     ma = is_ma(orders)[:, None]
     on_boundary = ma & (size > uniform(_OFF_BOUNDARY[0]))
     plain = (np.arange(len(best)) < orders.p + orders.q)[:, None]
-    close = explore & ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
-    for moved, partial in ((close, _TOWARDS_BOUNDARY[1]), (on_boundary, _OFF_BOUNDARY[1])):
+    close = ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
+    moves = [(close, _TOWARDS_BOUNDARY[1]), (on_boundary, _JUST_INSIDE)] if explore else []
+    for moved, partial in [*moves, (on_boundary, _OFF_BOUNDARY[1])]:
         points.append(jnp.where(moved, sign * uniform(partial), best))
         wanted.append(solved & jnp.any(moved, axis=0))
     return jnp.stack(points), jnp.stack(wanted)
