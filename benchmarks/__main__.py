@@ -4,10 +4,16 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import fits, m4, scale, search
+from benchmarks import fits, inference, m4, scale, search
 from benchmarks.measure import describe_device, isolated
 
-SUITES = {"fits": fits.run, "scale": scale.run, "search": search.run, "cold": search.run_cold}
+SUITES = {
+    "fits": fits.run,
+    "scale": scale.run,
+    "search": search.run,
+    "cold": search.run_cold,
+    "inference": inference.run,
+}
 PEERS = ["rustima", "statsforecast", "statsmodels", "pmdarima_rs", "R"]
 
 

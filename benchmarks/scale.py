@@ -78,19 +78,19 @@ def run(peers: list[str], cores: int | None) -> None:
         "1 monthly series, under `jit`": (jitted, monthly[0], AIRLINE, {}),
         "1,000 monthly series": (fit_and_forecast, monthly, AIRLINE),
         "1,000 monthly series, under `jit`": (jitted, monthly, AIRLINE, {}),
-        "1,000 monthly series, 10 with gaps": (fit_and_forecast, _holed(monthly, 10), AIRLINE),
-        "1,000 monthly series, all with gaps": (fit_and_forecast, _holed(monthly, 1000), AIRLINE),
+        "1,000 monthly series, 10 with gaps": (fit_and_forecast, holed(monthly, 10), AIRLINE),
+        "1,000 monthly series, all with gaps": (fit_and_forecast, holed(monthly, 1000), AIRLINE),
     }
     for season, length in ((168, 1000), (365, 1100)):
         y, model = datasets.airline(1, length, season), ((0, 1, 1), (0, 1, 1, season))
         cases[f"s = {season}, T = {length:,}"] = fit_and_forecast, y, model
-        cases[f"s = {season}, T = {length:,}, with gaps"] = fit_and_forecast, _holed(y, 1), model
+        cases[f"s = {season}, T = {length:,}, with gaps"] = fit_and_forecast, holed(y, 1), model
     for length in (100_000, 1_000_000):
         exog = rng.normal(size=(length, 2))
         y = datasets.arma(1, length)[0] + exog.sum(-1)
         cases[f"(1,0,1), 2 regressors, T = {length:,}"] = fit_and_forecast, y, ((1, 0, 1),), exog
     cases["Search: 1 monthly series"] = search_and_forecast, monthly[0], 12
-    cases["Search: 10 monthly series with gaps"] = search_and_forecast, _holed(monthly[:10], 10), 12
+    cases["Search: 10 monthly series with gaps"] = search_and_forecast, holed(monthly[:10], 10), 12
     for season, length in ((168, 1000), (365, 1100)):
         y = datasets.airline(1, length, season)
         cases[f"Search: s = {season}, T = {length:,}"] = search_and_forecast, y, season
@@ -103,7 +103,7 @@ def run(peers: list[str], cores: int | None) -> None:
         row(label, timing.cold, 1000 * timing.warm, timing.peak)
 
 
-def _holed(y: Floats, count: int) -> Floats:
+def holed(y: Floats, count: int) -> Floats:
     """A copy whose first `count` series lack a tenth of their values."""
     y = y.copy()
     y[:count][np.random.default_rng(0).random(y[:count].shape) < 0.1] = np.nan

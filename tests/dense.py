@@ -28,7 +28,13 @@ def autocovariances(ar, ma, count, terms=20_000):
 
 
 def solve(params, y, exog=None, future=None, horizon=0):
-    """The log-likelihood, nobs, and the means and variances of the forecasts.
+    """The log-likelihood, nobs, and the means and variances of the forecasts."""
+    loglik, nobs, mean, covariance = condition(params, y, exog, future, horizon)
+    return loglik, nobs, mean[len(mean) - horizon :], covariance.diagonal()[len(mean) - horizon :]
+
+
+def condition(params, y, exog=None, future=None, horizon=0):
+    """The same, with the mean and covariance of every step from the first one observed.
 
     y = x beta + start c + total (w + mean), where c holds the unknown starting values. The earliest
     observations that determine c are subtracted out of all the others.
@@ -56,15 +62,13 @@ def solve(params, y, exog=None, future=None, horizon=0):
     )
 
     # A QR factorisation of the covariance's root keeps the digits that squaring it would lose.
-    rest, ahead = np.setdiff1d(observed, pins), np.arange(size - horizon, size)
+    rest = np.setdiff1d(observed, pins)
     basis, upper = np.linalg.qr(root[rest].T)
     z = linalg.solve_triangular(upper.T, (errors - mean)[rest], lower=True)
     loglik = stats.norm.logpdf(z).sum() - np.log(np.abs(np.diag(upper))).sum()
-    loading = root[ahead] @ basis
-    known = np.where(identified[ahead], 1, np.nan)
-    forecast = mean[ahead] + loading @ z + x[len(y) :] @ params.beta
-    variance = ((root[ahead] - loading @ basis.T) ** 2).sum(1)
-    return loglik, len(rest), forecast * known, variance * known
+    loading, known = root @ basis, np.where(identified, 1, np.nan)
+    expected, left = mean + loading @ z + x[first:] @ params.beta, root - loading @ basis.T
+    return loglik, len(rest), expected * known, left @ left.T * np.outer(known, known)
 
 
 def random_coefficients(rng, count, bound=0.85):

@@ -8,7 +8,7 @@ import pytest
 
 import arimajax as aj
 from arimajax._estimate.estimation import FitJob
-from arimajax._predict.moments import ForecastJob
+from arimajax._filter.tile import TaskJob
 from arimajax._runtime import eager
 from arimajax._runtime.sizes import Target, tile_and_chunk
 from tests import dense
@@ -64,7 +64,7 @@ def test_fit_refuses_to_be_differentiated():
 
 def test_a_new_batch_size_length_or_horizon_compiles_nothing(monkeypatch):
     traces = []
-    for job in (FitJob, ForecastJob):
+    for job in (FitJob, TaskJob):
 
         def counted(self, *args, call=job.__call__):
             traces.append(type(self))
@@ -73,7 +73,7 @@ def test_a_new_batch_size_length_or_horizon_compiles_nothing(monkeypatch):
         monkeypatch.setattr(job, "__call__", counted)
     for count, length, horizon in [(2, 100, 12), (3, 101, 18), (700, 110, 1), (5000, 126, 24)]:
         aj.forecast(aj.fit(walks(count, length)[1:], (0, 2, 0), max_steps=77), horizon)
-        assert traces == [FitJob, ForecastJob]
+        assert traces == [FitJob, TaskJob]
 
 
 def test_the_program_for_an_accelerator_gives_the_same_answers(monkeypatch):

@@ -25,11 +25,15 @@ def test_matches_r(case):
     if case["loglik_exact"] is not None:
         assert fit.loglik >= case["loglik_exact"] - 1e-6
 
+    errors = aj.standard_errors(fit)
     for theirs, ours in NAMES.items():
+        np.testing.assert_allclose(getattr(errors, ours), case["se"][theirs], rtol=0.02)
         error = np.abs(getattr(fit.params, ours) - case["coef"][theirs])
         assert np.all(error <= 0.02 * np.array(case["se"][theirs])), ours
     if case["constant"] != "none":
-        per_step = fit.params.mean / (seasonal[3] if seasonal[1] else 1)
+        steps = seasonal[3] if seasonal[1] else 1
+        per_step = fit.params.mean / steps
+        assert errors.mean / steps == pytest.approx(case["se"]["constant"], rel=0.02)
         assert per_step == pytest.approx(
             case["coef"]["constant"], abs=0.02 * case["se"]["constant"]
         )

@@ -12,7 +12,7 @@ from arimajax._estimate.status import Status, is_ok
 from arimajax._model.mixed import AnyParams, MixedParams, structure_of, trim
 from arimajax._model.params import Params, describe, map_leaves, orders_of
 from arimajax._runtime.indexing import batch_length, index_batch
-from arimajax._runtime.precision import AnyArray, Caller, namespace
+from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 
 
 @jax.tree_util.register_dataclass
@@ -44,6 +44,10 @@ class Fit:
     def shape(self) -> tuple[int, ...]:
         """The batch shape."""
         return tuple(self.status.shape)
+
+    @property
+    def _model(self) -> tuple[AnyParams, AnyArray, AnyArray, tuple[int, ...]]:
+        return self.params, self._y, self._exog, self.shape
 
     @property
     def ok(self) -> AnyArray:
@@ -167,6 +171,11 @@ def make_fit(results: Sequence[Any], y: AnyArray, exog: AnyArray, caller: Caller
     if not exog.shape[-1]:  # With the batch axes on every leaf, `vmap` can take the Fit.
         exog = np.zeros((*results[2].shape, *exog.shape[-2:]))
     return Fit(*caller.deliver([*results, own(y), own(exog)]))
+
+
+def open_fit(fit: Any, *inputs: Any) -> tuple[Fit, Caller]:
+    """The fit with NumPy arrays where it has values, and the kind of array to answer in."""
+    return untraced(as_fit(fit)), Caller.of(fit.params, fit._y, *inputs)
 
 
 def as_fit(fit: Any) -> Fit:

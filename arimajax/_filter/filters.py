@@ -85,9 +85,7 @@ class Chandrasekhar(NamedTuple):
         return cls(Predictor.start(arma, size, columns), stationary_generators(arma, size))
 
     def step(self, series: Series, t: Array) -> tuple["Chandrasekhar", Innovation]:
-        return self.observe(at(series.values, t), series.runs_at(t))
-
-    def observe(self, w: Array, runs: Array) -> tuple["Chandrasekhar", Innovation]:
+        w, runs = at(series.values, t), series.runs_at(t)
         F, K, L = self.generators
         innovation = Innovation.of(w - self.predictor.a[0], F, runs)
         v, weight = innovation.value, innovation.weight
@@ -119,13 +117,17 @@ class Kalman(NamedTuple):
         P = state_covariance(Generators(F, resize(K, size), resize(L, size)), theta)
         return cls(Predictor.start(arma, size, series.columns), P, theta, arma)
 
+    def gains(self, series: Series, t: Array) -> tuple[Array, Array, Array]:
+        """F, M and G."""
+        F, M = self.P[0, 0] + 1, shift(self.P[0], -1) + self.theta
+        return F, M, _gain(M / F, self.arma, series, t)
+
     def step(self, series: Series, t: Array) -> tuple["Kalman", Innovation]:
         P, theta = self.P, self.theta
         w = at(series.values, t)
         v = w - self.predictor.a[0]
-        F, M = P[0, 0] + 1, shift(P[0], -1) + theta
+        F, M, gain = self.gains(series, t)
         best = M / F
-        gain = _gain(best, self.arma, series, t)
         D = gain - best
         moved = shift(shift(P, -1).swapaxes(0, 1), -1).swapaxes(0, 1)
         P = moved + theta[:, None] * theta - M[:, None] * best + (F * D)[:, None] * D

@@ -1,11 +1,12 @@
 """Passes over a series that add up its innovations."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from arimajax._filter.filters import Filter, Innovation
 from arimajax._filter.series import Series
@@ -59,16 +60,42 @@ class _Running(NamedTuple):
 def run_filter(kind: type[Filter], arma: Arma, series: Series, target: Target) -> tuple[Any, Sums]:
     """The filter after the last step of the latest lane, and the sums."""
 
-    def run(arma: Arma, series: Series, span: tuple[Array, Array]) -> tuple[Filter, Sums]:
-        def step(t: Array, carry: tuple[Filter, _Running]) -> tuple[Filter, _Running]:
-            state, innovation = carry[0].step(series, t)
-            return state, carry[1].add(innovation)
-
-        carry = kind.start(arma, series), _Running.start(series)
-        state, sums = time_loop(step, carry, span, len(series.values), target)
-        return state, sums.finish()
-
+    run = functools.partial(filter_sums, kind, target=target)
     return one_kernel(run, target)(arma, series, series.span)
+
+
+def filter_sums(
+    kind: type[Filter], arma: Arma, series: Series, span: tuple[Array, Array], target: Target
+) -> tuple[Filter, Sums]:
+    def step(t: Array, carry: tuple[Filter, _Running]) -> tuple[Filter, _Running]:
+        state, innovation = carry[0].step(series, t)
+        return state, carry[1].add(innovation)
+
+    carry = kind.start(arma, series), _Running.start(series)
+    state, sums = time_loop(step, carry, span, len(series.values), target)
+    return state, sums.finish()
+
+
+def innovations(
+    kind: type[Filter], arma: Arma, series: Series, span: tuple[Array, Array], target: Target
+) -> tuple[Array, Array]:
+    """Every step's innovations, (time, column, *lanes), and their variance, (time, *lanes)."""
+
+    def step(t: Array, carry: tuple[Filter, Array, Array]) -> tuple[Filter, Array, Array]:
+        state, (v, F, *_) = carry[0].step(series, t)
+        put = functools.partial(lax.dynamic_update_index_in_dim, index=t, axis=0)
+        return state, put(carry[1], v), put(carry[2], F)
+
+    def scanned(state: Filter, t: Array) -> tuple[Filter, tuple[Array, Array]]:
+        state, innovation = state.step(series, t)
+        return state, innovation[:2]
+
+    start, length = kind.start(arma, series), len(series.values)
+    # Only a plain CPU loop updates its arrays in place, and can skip the padding.
+    if target.reversible or target.platform != "cpu":
+        return lax.scan(scanned, start, jnp.arange(length))[1]
+    blank = jnp.zeros_like(series.values), jnp.ones_like(series.values[:, 0])
+    return time_loop(step, (start, *blank), span, length, target)[1:]
 
 
 def run_with_slopes(

@@ -8,13 +8,14 @@ import numpy as np
 from jax import Array
 
 from arimajax._estimate.regression import Design, standardise
-from arimajax._estimate.result import Fit, as_fit
+from arimajax._estimate.result import Fit, open_fit
 from arimajax._estimate.status import list_series, warn
-from arimajax._filter.routing import history, route_models
+from arimajax._filter.routing import route_models
+from arimajax._filter.tile import Task, run_task
 from arimajax._model.mixed import structure_of
 from arimajax._model.params import map_leaves
 from arimajax._model.structure import Structure
-from arimajax._predict.moments import ForecastJob
+from arimajax._predict.moments import future_moments
 from arimajax._predict.result import Forecast, from_transformed
 from arimajax._runtime.batch import run_batch
 from arimajax._runtime.inputs import (
@@ -33,7 +34,12 @@ _SHORTEST_HORIZON = 32
 
 
 def forecast(
-    fit: Fit, horizon: int, *, exog: Any = None, variance: Literal["corrected", "ml"] = "corrected"
+    fit: Fit,
+    horizon: int,
+    *,
+    exog: Any = None,
+    cumulative: bool = False,
+    variance: Literal["corrected", "ml"] = "corrected",
 ) -> Forecast:
     """Forecast each series from after its last column.
 
@@ -43,6 +49,7 @@ def forecast(
         fit: From `fit` or `apply`.
         horizon: The number of steps.
         exog: The future regressors, `(..., horizon, k)`, needed if the model has any.
+        cumulative: Forecast the running total, such as the demand over a lead time.
         variance: "corrected" scales `sigma2` by `nobs / (nobs - estimated coefficients)`, as R's
             forecast package does. "ml" leaves it alone, as statsmodels does.
 
@@ -51,13 +58,23 @@ def forecast(
         >>> aj.forecast(aj.apply(aj.Params(ar=[0.5]), [1.0, 4.0]), 3)
         Forecast(mean=[2. , 1. , 0.5], std=[1.    , 1.118 , 1.1456])
     """
-    caller = Caller.of(as_fit(fit).params, fit._y, exog)
-    as_choice(variance, "variance", ("corrected", "ml"))
-    fit, future = untraced((fit, read_future(exog, horizon, fit._exog.shape[-1], fit.shape)))
-    result = predict(fit, future, variance == "corrected", caller)
+    fit, caller = open_fit(fit, exog)
+    corrected = read_variance(variance)
+    future = untraced(read_future(exog, horizon, fit._exog.shape[-1], fit.shape))
+    if cumulative and fit.params.box_cox is not None:
+        raise ValueError(
+            "Under Box-Cox a total has no closed form. Add up the draws of arimajax.sample_paths."
+        )
+    result = predict(fit, future, corrected, caller, bool(cumulative))
     if not caller.traced:
         warn_of_unknown_effects(fit, future, caller)
     return caller.deliver(result)
+
+
+def read_variance(variance: Any) -> bool:
+    """Whether it is the corrected one."""
+    as_choice(variance, "variance", ("corrected", "ml"))
+    return bool(variance == "corrected")
 
 
 def read_future(exog: Any, horizon: Any, regressors: int, batch: tuple[int, ...]) -> AnyArray:
@@ -68,25 +85,43 @@ def read_future(exog: Any, horizon: Any, regressors: int, batch: tuple[int, ...]
     return future
 
 
-def predict(fit: Fit, future: AnyArray, corrected: bool, caller: Caller) -> Forecast:
-    params, horizon = fit.params, future.shape[-2]
+def predict(
+    fit: Fit, future: AnyArray, corrected: bool, caller: Caller, cumulative: bool = False
+) -> Forecast:
+    horizon = future.shape[-2]
     steps = horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
-    models, routes = route_models(params, fit._y, fit._exog, to_the_end=True)
-    jobs = [ForecastJob(*model, steps) for model in models]
-    rows = Rows(history(fit._y, fit._exog, fit.shape), params)
-    mean, std = run_batch(jobs, rows, routes, fit.shape, caller, steps=horizon)
+    task = Task(future_moments, (steps, cumulative), 2 * steps)
+    mean, std = run_task(task, fit._model, caller, steps=horizon)
+    return finish(fit, mean, std, future, corrected, cumulative)
 
+
+def finish(
+    fit: Fit, mean: AnyArray, std: AnyArray, exog: AnyArray, corrected: bool, total: bool = False
+) -> Forecast:
+    """From the moments of the regression errors at unit sigma."""
     xp = namespace(mean)
-    correction = fit._variance_correction if corrected else 1
-    std = std * (xp.sqrt(params.sigma2) * correction**0.5)[..., None]
-    if future.shape[-1]:
-        effect = regression_effect(params.beta, future)
-        mean, std = mean + effect, xp.where(xp.isnan(effect), np.nan, std)
-    if params.box_cox is None:
+    if exog.shape[-1]:
+        mean = mean + regression_effect(fit.params.beta, exog)
+    mean = xp.cumsum(mean, axis=-1) if total else mean
+    with np.errstate(invalid="ignore"):
+        std = xp.where(xp.isnan(mean), np.nan, std * forecast_sigma(fit, corrected)[..., None])
+    if fit.params.box_cox is None:
         return Forecast(mean, std)
-    power = params.box_cox if xp is np else jax.lax.stop_gradient(params.box_cox)
+    return from_transformed(mean, std, *power_and_floor(fit))
+
+
+def forecast_sigma(fit: Fit, corrected: bool) -> AnyArray:
+    sigma = namespace(fit.params.sigma2).sqrt(fit.params.sigma2)
+    return sigma * fit._variance_correction**0.5 if corrected else sigma
+
+
+def power_and_floor(fit: Fit) -> tuple[AnyArray, AnyArray]:
+    """Lambda, and the least value to forecast under it, each (..., 1)."""
+    power: AnyArray = fit.params.box_cox
+    xp = namespace(power, fit._y)
+    power = power if xp is np else jax.lax.stop_gradient(power)
     signed = xp.any(fit._y < 0, axis=-1) | (power == 1)
-    return from_transformed(mean, std, power[..., None], xp.where(signed, -np.inf, 0)[..., None])
+    return power[..., None], xp.where(signed, -np.inf, 0)[..., None]
 
 
 def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:

@@ -1,114 +1,66 @@
 """The exact mean and variance of future regression errors. Trailing axes are lanes."""
 
-import dataclasses
-import functools
-from typing import ClassVar
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from arimajax._filter.filters import Chandrasekhar, Innovation, Kalman
+from arimajax._filter.filters import Kalman, exact_filter
 from arimajax._filter.likelihood import run_filter
-from arimajax._filter.loglik import centred_series, regression_errors, stationary_arma
-from arimajax._filter.series import fill_forward, observed_steps
-from arimajax._model.box_cox import transform
-from arimajax._model.mixed import AnyParams, in_lanes
-from arimajax._model.orders import Orders
-from arimajax._model.params import Params
-from arimajax._model.polynomials import Arma, divide, extend, one, resize
+from arimajax._filter.tile import Tile
+from arimajax._model.polynomials import divide, extend, one, resize, shift
 from arimajax._model.structure import Differences
-from arimajax._runtime.job import Rows
-from arimajax._runtime.loops import map_tiles
-from arimajax._runtime.sizes import Target
+
+_SUM = Differences((1,))
 
 
-@dataclasses.dataclass(frozen=True)
-class ForecastJob:
-    """Gives the mean of y - x' beta at each step ahead, and its deviation at unit sigma."""
+def final_state(tile: Tile) -> Any:
+    """The filter after the last column, whether or not that was observed."""
+    series = tile.whole_series()
+    return run_filter(exact_filter(series), tile.arma, series, tile.target)[0]
 
-    orders: Orders
-    gaps: bool
-    horizon: int
-    differentiable: ClassVar[bool] = True
 
-    def footprint(self) -> tuple[int, int]:
-        return self.orders.state_numbers(self.gaps), 2 * self.horizon
+def future_mean(tile: Tile, state: Any, horizon: int) -> Array:
+    """The mean of y - x' beta at each step ahead, or NaN where it is unknown."""
+    arma, differences = tile.arma, tile.differences
+    w = divide(resize(state.predictor.a[:, 0], horizon), arma.ar_polynomial(arma.ar_degree))
+    w = w if tile.params.mean is None else w + tile.params.mean
+    last = resize(tile.stand_ins[::-1], differences.max_degree)[::-1]
+    gaps = tile.series(horizon).gaps
+    known = tile.observed[-1] if gaps is None else ~gaps.unknown[-horizon:]
+    return jnp.where(known & tile.usable, extend(last, w, differences), jnp.nan)
 
-    def __call__(self, rows: Rows, count: Array, target: Target) -> tuple[Array, Array]:
-        moments = functools.partial(self.moments, target=target)
-        return map_tiles(moments, (rows.other, *rows.history), count, target)
 
-    def moments(
-        self, given: AnyParams, y: Array, exog: Array, target: Target
-    ) -> tuple[Array, Array]:
-        params, differences = in_lanes(given, self.orders)
-        y = transform(y, params.box_cox)
-        observed, _ = observed_steps(y, exog)
-        errors = regression_errors(params, y, exog, observed)
-        arma, stationary = stationary_arma(params)
-        predict = self.through_gaps if self.gaps else self.from_generators
-        mean, variance, known = predict(params, arma, differences, errors, observed, target)
-        known &= stationary & ~jnp.isnan(params.sigma2)
-        return jnp.where(known, mean, jnp.nan), jnp.where(
-            known, jnp.sqrt(jnp.maximum(variance, 1)), jnp.nan
-        )
+def future_moments(tile: Tile, horizon: int, cumulative: bool) -> tuple[Array, Array]:
+    """The means, and at unit sigma the deviations: of each step, or of the running total."""
+    state, arma = final_state(tile), tile.arma
+    mean = future_mean(tile, state, horizon)
+    polynomial = tile.differences(
+        arma.ar_polynomial(arma.ar_degree + tile.differences.max_degree + cumulative)
+    )
+    polynomial = _SUM(polynomial) if cumulative else polynomial
+    find = _variance_from_matrix if tile.gaps else _variance_from_generators
+    std = jnp.sqrt(jnp.maximum(find(state, polynomial, horizon), 1))
+    return mean, std
 
-    def from_generators(
-        self,
-        params: Params,
-        arma: Arma,
-        differences: Differences,
-        errors: Array,
-        observed: Array,
-        target: Target,
-    ) -> tuple[Array, Array, Array]:
-        """Read the future off the state of the O(r) filter.
 
-        Dividing the generators g and h by the AR and differencing polynomials gives those of the
-        forecast errors, so the variance k steps ahead is the sum of (g_j^2 - h_j^2) / F for j < k.
-        """
-        degree = differences.max_degree
-        series = centred_series(params, errors, observed, differences, gaps=False)
-        state, _ = run_filter(Chandrasekhar, arma, series, target)
-        differenced = divide(
-            resize(state.predictor.a[:, 0], self.horizon), arma.ar_polynomial(arma.ar_degree)
-        )
-        if params.mean is not None:
-            differenced += params.mean
-        last = resize(errors[::-1], degree)[::-1]
-        mean = extend(last, differenced, differences)
+def _variance_from_generators(state: Any, polynomial: Array, horizon: int) -> Array:
+    """Dividing the generators g and h by the polynomial gives those of the forecast errors.
 
-        polynomial = differences(arma.ar_polynomial(arma.ar_degree + degree))
-        generators = resize(jnp.stack(state.generators.polynomials(), axis=1), self.horizon)
-        g, h = divide(generators, polynomial[:, None]).swapaxes(0, 1)
-        variance = divide((g - h) * (g + h) / state.generators.F, Differences((1,))(one(2, g)))
-        return mean, variance, observed[-1]
+    So the variance k steps ahead is the sum of (g_j^2 - h_j^2) / F for j < k.
+    """
+    generators = resize(jnp.stack(state.generators.polynomials(), axis=1), horizon)
+    g, h = divide(generators, polynomial[:, None]).swapaxes(0, 1)
+    return divide((g - h) * (g + h) / state.generators.F, _SUM(one(2, g)))
 
-    def through_gaps(
-        self,
-        params: Params,
-        arma: Arma,
-        differences: Differences,
-        errors: Array,
-        observed: Array,
-        target: Target,
-    ) -> tuple[Array, Array, Array]:
-        """Treat the future as one more gap."""
-        length, total = len(errors), len(errors) + self.horizon
-        series = centred_series(
-            params, resize(errors, total), resize(observed, total), differences, gaps=True
-        )
-        stop = jnp.full_like(series.stop, length)
-        state, _ = run_filter(
-            Kalman, arma, series._replace(values=series.values[:length], stop=stop), target
-        )
-        series = series._replace(stop=stop + self.horizon)
 
-        def step(state: Kalman, t: Array) -> tuple[Kalman, Innovation]:
-            return state.step(series, t)
+def _variance_from_matrix(state: Kalman, polynomial: Array, horizon: int) -> Array:
+    """The errors are (x + theta(B) e) / polynomial, where the state's error x has covariance P."""
+    weights = divide(one(horizon, polynomial), polynomial)
 
-        _, future = lax.scan(step, state, jnp.arange(length, total))
-        # The filter sees a stand-in at each gap, and its innovation is that value's error.
-        stand_in = fill_forward(errors, observed, errors[0])[-1] if self.orders.lags else 0
-        unknown = series.gaps.unknown[length:] if series.gaps else False
-        return stand_in - future.value[:, 0], future.variance, ~jnp.asarray(unknown)
+    def step(window: Array, weight: Array) -> tuple[Array, Array]:
+        window = shift(window, 1) + one(len(window), window) * weight
+        return window, jnp.sum(window[:, None] * state.P * window, axis=(0, 1))
+
+    from_state = lax.scan(step, jnp.zeros_like(state.theta), weights)[1]
+    return from_state + divide(state.arma.times_ma(weights) ** 2, _SUM(one(2, weights)))

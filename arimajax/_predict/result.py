@@ -51,7 +51,7 @@ class Forecast:
 
     @property
     def median(self) -> AnyArray:
-        return self._at(np.zeros(()))
+        return self.mean if self._transformed is None else self._at(np.zeros(()))
 
     def quantile(self, q: Any) -> AnyArray:
         """The quantile at a fraction such as 0.9. A sequence gives `(..., len(q), horizon)`."""
@@ -77,6 +77,17 @@ class Forecast:
         return Forecast(
             xp.clip(centre, low, high), self.std, (centre, low, high), self._transformed
         )
+
+    def _known_at(self, known: AnyArray, values: AnyArray) -> "Forecast":
+        """With no doubt left at these places."""
+        xp = namespace(self.mean, values)
+        mean, std = xp.where(known, values, self.mean), xp.where(known, 0, self.std)
+        if self._clipped is None:
+            return Forecast(mean, std)
+        # Bounds that meet hold every quantile at the value itself, with no rounding.
+        centre, low, high = (xp.where(known, values, x) for x in self._clipped)
+        law = jax.tree.map(lambda x: xp.where(known, 0, x), self._transformed)
+        return Forecast(mean, std, (centre, low, high), law)
 
     def _at(self, z: AnyArray) -> AnyArray:
         mean, *bounds = self._clipped or (self.mean,)

@@ -11,8 +11,9 @@ import numpy as np
 from jax import Array, lax
 
 from arimajax._estimate.status import list_series, warn
-from arimajax._filter.filters import Chandrasekhar
-from arimajax._filter.loglik import stationary_arma
+from arimajax._filter.filters import Chandrasekhar, Innovation
+from arimajax._filter.series import Series
+from arimajax._filter.tile import stationary_arma
 from arimajax._model.box_cox import restore, transform
 from arimajax._model.mixed import (
     AnyParams,
@@ -24,7 +25,7 @@ from arimajax._model.mixed import (
 )
 from arimajax._model.orders import Orders
 from arimajax._model.params import align_params, arma_of, batch_shape
-from arimajax._model.polynomials import Arma, extend, resize
+from arimajax._model.polynomials import extend, resize
 from arimajax._predict.forecast import regression_effect
 from arimajax._runtime.batch import align, run_batch
 from arimajax._runtime.inputs import (
@@ -72,7 +73,7 @@ def simulate(
         >>> aj.simulate(jax.random.key(0), aj.Params(ar=[2.0], sigma2=0), 3, initial=[1.0])
         array([2., 4., 8.])
     """
-    bits, kind = _read_key(key)
+    bits, kind = read_key(key)
     caller = Caller.of(params, exog, initial, bits if isinstance(bits, jax.core.Tracer) else None)
     params = as_params(params)
     length = as_integer(length, "length", 1, MAX_LENGTH)
@@ -87,11 +88,10 @@ def simulate(
     sizes = shape if isinstance(shape, Sequence) else (shape,)
     batch = (*(as_integer(size, "shape", 0, 2**32) for size in sizes), *inner)
 
-    index = np.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
     inputs = (
         align_params(params, batch),
         align(bits, 1, batch),
-        index,
+        series_numbers(batch),
         None if past is None else align(past, 1, batch),
     )
     steps = length if caller.traced else round_up(length, _SHORTEST)
@@ -122,7 +122,7 @@ class _SimulateJob:
 
     def draw(self, given: AnyParams, bits: Array, index: Array, past: Array | None) -> Array:
         def normal(bits: Array, index: Array) -> Array:
-            key = jax.random.fold_in(jax.random.wrap_key_data(bits, impl=self.key_kind), index)
+            key = series_key(bits, index, self.key_kind)
             return jax.random.normal(key, (self.length,), jnp.float64)
 
         params, differences = in_lanes(given, self.orders)
@@ -130,7 +130,8 @@ class _SimulateJob:
         mean = 0 if params.mean is None else params.mean
         if past is None:
             arma, stationary = stationary_arma(params)
-            w = jnp.where(stationary, _stationary_draw(arma, shocks), jnp.nan)
+            w = draw_values(Chandrasekhar.stationary(arma, 1), shocks[:, None])[:, 0]
+            w = jnp.where(stationary, w, jnp.nan)
             return extend(jnp.zeros((differences.max_degree, *index.shape)), w + mean, differences)
         arma = arma_of(params)
         past = resize(
@@ -142,17 +143,30 @@ class _SimulateJob:
         )
 
 
-def _stationary_draw(arma: Arma, shocks: Array) -> Array:
-    """Run the exact filter the other way round, from innovations to values."""
+def draw_values(state: Any, shocks: Array) -> Array:
+    """Run an exact filter the other way round, from shocks (time, column, *lanes) to values."""
+    now = jnp.int32(0)
 
-    def step(state: Chandrasekhar, shock: Array) -> tuple[Chandrasekhar, Array]:
-        w = state.predictor.a[0] + jnp.sqrt(state.generators.F) * shock
-        return state.observe(w, jnp.array(True))[0], w[0]
+    def step(state: Any, shock: Array) -> tuple[Any, Array]:
+        def observe(w: Array) -> tuple[Any, Innovation]:
+            return state.step(Series(w[None], now, now + 1, None), now)
 
-    return lax.scan(step, Chandrasekhar.stationary(arma, columns=1), shocks)[1]
+        expected = state.predictor.a[0]
+        w = expected + jnp.sqrt(observe(expected)[1].variance) * shock
+        return observe(w)[0], w
+
+    return lax.scan(step, state, shocks)[1]
 
 
-def _read_key(key: Any) -> tuple[Array, Any]:
+def series_numbers(batch: tuple[int, ...]) -> AnyArray:
+    return np.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
+
+
+def series_key(bits: Array, number: Array, kind: Any) -> Array:
+    return jax.random.fold_in(jax.random.wrap_key_data(bits, impl=kind), number)
+
+
+def read_key(key: Any) -> tuple[Array, Any]:
     try:
         bits, kind = jax.random.key_data(key), jax.random.key_impl(key)
     except (TypeError, ValueError) as error:

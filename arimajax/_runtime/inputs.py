@@ -62,6 +62,16 @@ def as_number(value: Any, name: str, low: float, high: float) -> float:
     return float(value)
 
 
+def read_names(names: Any, count: int, name: str, form: str = "{}") -> list[str]:
+    """Labels as text. Without any, they are numbered from 0."""
+    if names is None:
+        return [form.format(index) for index in range(count)]
+    labels = [names] if isinstance(names, str) else list(map(str, names))
+    if len(labels) != count:
+        raise ValueError(f"{name} needs {count:,} name(s); got {len(labels):,}.")
+    return labels
+
+
 def as_fractions(value: Any, name: str, example: str) -> AnyArray:
     fractions = np.asarray(as_array(value, name), np.float64)
     if fractions.ndim > 1 or not np.all((fractions > 0) & (fractions < 1)):

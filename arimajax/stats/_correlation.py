@@ -77,7 +77,7 @@ def ljung_box(y: Any, lags: int = 10, *, fitted: int = 0) -> Significance:
         True
     """
     lags = as_integer(lags, "lags", 1, MAX_LAGS)
-    return _by_lag(_ljung_box, y, lags, as_integer(fitted, "fitted", 0, lags - 1))
+    return _by_lag(ljung_box_one, y, lags, as_integer(fitted, "fitted", 0, lags - 1), lags)
 
 
 def _by_lag(function: Any, y: Any, lags: int, *settings: Any) -> Any:
@@ -97,6 +97,10 @@ def _acf(y: Array, lags: int) -> Array:
 
 
 def _pacf(y: Array, lags: int) -> Array:
+    return partial_correlations(_acf(y, lags))
+
+
+def partial_correlations(r: Array) -> Array:
     """The Schur recursion, on the covariances of the forward and backward errors with the data."""
 
     def step(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
@@ -105,8 +109,7 @@ def _pacf(y: Array, lags: int) -> Array:
         partial = jnp.where(jnp.abs(forward[0]) <= backward[0], forward[0] / backward[0], jnp.nan)
         return (forward - partial * backward, backward - partial * forward), partial
 
-    r = _acf(y, lags)
-    return jnp.concatenate([r[:1], lax.scan(step, (r, r), length=lags)[1]])
+    return jnp.concatenate([r[:1], lax.scan(step, (r, r), length=len(r) - 1)[1]])
 
 
 def _standard_errors(y: Array, lags: int, bartlett: bool) -> Array:
@@ -116,8 +119,8 @@ def _standard_errors(y: Array, lags: int, bartlett: bool) -> Array:
     return jnp.where(pairs > 0, jnp.sqrt(variance), jnp.nan)
 
 
-def _ljung_box(y: Array, lags: int, fitted: int) -> Significance:
-    products, pairs = _products_and_pairs(y, lags)
+def ljung_box_one(y: Array, most: int, fitted: Any, lags: Any) -> Significance:
+    products, pairs = (x * (jnp.arange(most + 1) <= lags) for x in _products_and_pairs(y, most))
     n, used = pairs[0], jnp.sum(pairs[1:] > 0, dtype=jnp.int32)
     statistic = n * (n + 2) * jnp.sum(products[1:] ** 2 / jnp.maximum(pairs[1:], 1))
     statistic = jnp.where(used > fitted, statistic, jnp.nan)

@@ -1,0 +1,1 @@
+"""Inference and diagnostics: what a fit says, and whether to believe it."""

@@ -1,0 +1,50 @@
+"""Reasons to doubt a model, for a whole batch at once."""
+
+import numpy as np
+
+from arimajax._estimate.result import Fit
+from arimajax._estimate.status import Status
+from arimajax._evaluate.diagnostics import Diagnostics
+from arimajax._evaluate.implied import inverse_roots
+from arimajax._model.mixed import structure_of
+from arimajax._runtime.precision import AnyArray
+
+# Distances between inverse roots: from 1, and between an AR and an MA one.
+_UNIT_ROOT, _CANCELLING = 0.03, 0.1
+_SIGNIFICANT = 0.01
+
+ADVICE = {
+    "over-differenced": "An MA root near 1 undoes a difference. Try a lower d, with a constant.",
+    "seasonally over-differenced": (
+        "A seasonal MA root near 1 undoes the seasonal difference. The season may be fixed: try "
+        "D = 0 with seasonal regressors."
+    ),
+    "roots nearly cancel": "An AR and an MA root are close. Try one term fewer of each.",
+    "autocorrelated residuals": "The model misses some structure. Try more terms, or auto_fit.",
+    "changing variance": "Intervals may mislead. Try box_cox, or only the recent data.",
+    "outliers": "See diagnose(fit).outliers. Mask them with NaN, or explain them with a regressor.",
+}
+
+
+def concerns(fit: Fit, tests: Diagnostics) -> dict[str, AnyArray]:
+    """For each key of `ADVICE`, the series that it applies to."""
+    params, own = fit.params, structure_of(fit.params)
+    ar, ma = inverse_roots(params.ar), inverse_roots(-params.ma)
+    seasonal_ar, seasonal_ma = inverse_roots(params.seasonal_ar), inverse_roots(-params.seasonal_ma)
+    flags = (
+        (own.d > 0) & (np.abs(ma - 1) < _UNIT_ROOT).any(-1),
+        (own.D > 0) & (np.abs(seasonal_ma - 1) < _UNIT_ROOT).any(-1),
+        _cancel(ar, ma) | _cancel(seasonal_ar, seasonal_ma),
+        tests.ljung_box.p_value < _SIGNIFICANT,
+        np.fmin(tests.variance_break.p_value, tests.arch.p_value) < _SIGNIFICANT,
+        tests.outliers.any(-1),
+    )
+    return {
+        name: flag & (fit.status < Status.EXACT_FIT)
+        for name, flag in zip(ADVICE, flags, strict=True)
+    }
+
+
+def _cancel(ar: AnyArray, ma: AnyArray) -> AnyArray:
+    ar, ma = ar[..., :, None], ma[..., None, :]
+    return ((np.abs(ar - ma) < _CANCELLING) & (ar != 0) & (ma != 0)).any((-2, -1))

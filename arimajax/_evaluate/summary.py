@@ -1,0 +1,213 @@
+"""A readable account of one fit, or of a batch."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from arimajax._estimate.result import Fit, open_fit
+from arimajax._estimate.status import Status
+from arimajax._evaluate.concerns import ADVICE, concerns
+from arimajax._evaluate.diagnostics import Diagnostics, diagnose
+from arimajax._evaluate.implied import inverse_roots
+from arimajax._evaluate.inference import Method, covariance
+from arimajax._evaluate.report import Summary, Table
+from arimajax._model.mixed import structure_of
+from arimajax._model.orders import Orders
+from arimajax._model.params import ARMA_LEAVES
+from arimajax._runtime.inputs import interval_half_width, read_names
+
+_LISTED = 10
+
+
+def summary(
+    fit: Fit,
+    *,
+    exog_names: Sequence[Any] | None = None,
+    names: Sequence[Any] | None = None,
+    level: float = 0.95,
+    method: Method = "hessian",
+) -> Summary:
+    """For one series: the model, its coefficients, roots and residual tests, and what to doubt.
+
+    For a batch: counts by status and by model, and the series that most need a look.
+
+    Args:
+        fit: Any `Fit`.
+        exog_names: One for each regressor.
+        names: One for each series, in the order of the flattened batch.
+        level: That of the coefficients' intervals.
+        method: As for `covariance`.
+
+    Example:
+        >>> import arimajax as aj, numpy as np
+        >>> noise = np.random.default_rng(0).normal(size=100)
+        >>> "over-differenced" in str(aj.summary(aj.fit(noise, (0, 1, 1))))
+        True
+    """
+    fit, caller = open_fit(fit)
+    if caller.traced:
+        raise TypeError("summary makes text. Call it outside jit, vmap and grad.")
+    regressors = read_names(exog_names, fit._exog.shape[-1], "exog_names", "x{}")
+    z = interval_half_width(level).item()
+    if fit.shape:
+        return Summary(tuple(_batch(fit, names)))
+    title = f"{read_names(names, 1, 'names')[0]}: " if names is not None else ""
+    status = Status(int(fit.status))
+    heading = f"{title}{model_name(fit)}, nobs = {int(fit.nobs):,}. {status.message}"
+    if not status.ok:
+        return Summary((heading,))
+    tests = diagnose(fit)
+    criteria = fit.loglik, fit.aic, fit.aicc, fit.bic, fit.hqic
+    notes = [f"Note: {name}. {ADVICE[name]}" for name, x in concerns(fit, tests).items() if x]
+    blocks = (
+        heading,
+        _equation(fit, regressors),
+        Table(
+            (
+                "",
+                "estimate",
+                "std err",
+                "z",
+                "p",
+                f"lower {100 * level:g}%",
+                f"upper {100 * level:g}%",
+            ),
+            [_with_test(*row, z) for row in _coefficients(fit, regressors, method)],
+        ),
+        Table(("log-likelihood", "AIC", "AICc", "BIC", "HQIC"), [criteria]),
+        Table(("root", "real", "imaginary", "modulus", "frequency"), list(_roots(fit))),
+        _tests(tests),
+        "\n".join(notes),
+    )
+    return Summary(tuple(x for x in blocks if (x.rows if isinstance(x, Table) else x)))
+
+
+def model_name(fit: Fit) -> str:
+    """That of a single series."""
+    power = fit.params.box_cox
+    scale = "" if power is None else f", Box-Cox lambda {float(power):.4g}"
+    return _name(*map(int, structure_of(fit.params))) + scale
+
+
+def _name(*structure: int) -> str:
+    orders = Orders(*structure[:-1])
+    return f"{orders}{(' with drift' if orders.lags else ' with mean') if structure[-1] else ''}"
+
+
+def _equation(fit: Fit, regressors: list[str]) -> str:
+    params, own = fit.params, Orders(*map(int, structure_of(fit.params)[:-1]))
+
+    def power(base: str, exponent: int) -> str:
+        return base if exponent == 1 else f"{base}^{exponent}"
+
+    def terms(coefficients: Any, symbols: Sequence[str]) -> str:
+        pairs = zip(coefficients, symbols, strict=True)
+        return "".join(f" {'-' if c < 0 else '+'} {abs(c):.4g} {x}".rstrip() for c, x in pairs)
+
+    def factor(coefficients: Any, lag: int) -> str:
+        lags = [power("B", lag * j) for j in range(1, len(coefficients) + 1)]
+        return f"(1{terms(coefficients, lags)}) " if lags else ""
+
+    series = "y" if params.box_cox is None else "log(y)" if params.box_cox == 0 else "boxcox(y)"
+    series = f"({series}{terms(-params.beta, regressors)})" if regressors else series
+    for lag, times in ((own.season, own.D), (1, own.d)):
+        series = f"{power('(1 - ' + power('B', lag) + ')', times)} {series}" if times else series
+    series = series if params.mean is None else f"[{series}{terms([-params.mean], [''])}]"
+    ar = factor(-params.ar, 1) + factor(-params.seasonal_ar, own.season)
+    return f"{ar}{series} = {factor(params.ma, 1)}{factor(params.seasonal_ma, own.season)}e"
+
+
+def _coefficients(
+    fit: Fit, regressors: list[str], method: Method
+) -> Iterator[tuple[str, Any, Any]]:
+    """The name, estimate and standard error of each."""
+    params, matrix = fit.params, covariance(fit, method)
+    blocks = [getattr(params, name) for name in ARMA_LEAVES]
+    labels = [
+        f"{name}{j + 1}" for name, x in zip(ARMA_LEAVES, blocks, strict=True) for j in range(len(x))
+    ]
+    dropped = ~fit.estimated.beta & fit.estimated.sigma2
+    labels += [
+        f"{name} (dropped)" if x else name for name, x in zip(regressors, dropped, strict=True)
+    ]
+    errors = np.sqrt(np.abs(matrix.diagonal()))
+    yield from zip(labels, np.concatenate([*blocks, params.beta]), errors, strict=False)
+    if params.mean is not None:
+        yield "mean", params.mean, errors[-1]
+        plain, seasonal = 1 - params.ar.sum(), 1 - params.seasonal_ar.sum()
+        slopes = np.repeat([-seasonal, 0, -plain, 0], list(map(len, blocks))) * params.mean
+        slopes = np.concatenate([slopes, np.zeros(len(regressors) + 1), [plain * seasonal]])
+        used = slopes != 0
+        variance = slopes[used] @ matrix[np.ix_(used, used)] @ slopes[used]
+        yield "intercept", params.mean * plain * seasonal, np.sqrt(np.abs(variance))
+    yield "sigma2", params.sigma2, errors[len(labels)]
+
+
+def _with_test(name: str, estimate: Any, error: Any, z: float) -> tuple[Any, ...]:
+    ratio = estimate / error if error > 0 else np.nan
+    p_value = round(math.erfc(abs(ratio) / 2**0.5), 4)
+    return name, estimate, error, ratio, p_value, estimate - z * error, estimate + z * error
+
+
+def _roots(fit: Fit) -> Iterator[tuple[Any, ...]]:
+    """Seasonal roots are those in B^s. Frequencies are in cycles per step, or per season."""
+    for name in ARMA_LEAVES:
+        inverse = inverse_roots(getattr(fit.params, name) * (-1 if name.endswith("ma") else 1))
+        label = f"{name}, in B^{fit.params.season_length}" if "seasonal" in name else name
+        for root in 1 / inverse[inverse != 0]:
+            yield label, root.real, root.imag + 0.0, abs(root), abs(np.angle(root)) / (2 * np.pi)
+
+
+def _tests(tests: Diagnostics) -> Table:
+    named = {
+        f"Ljung-Box, {tests.ljung_box.lags} lags": tests.ljung_box,
+        f"Jarque-Bera, skew {tests.skew:.2f}, kurtosis {tests.kurtosis:.2f}": tests.jarque_bera,
+        "Variance break": tests.variance_break,
+        f"ARCH-LM, {tests.arch.lags} lags": tests.arch,
+        "Zero mean": tests.zero_mean,
+    }
+    rows = [(name, test.statistic, test.p_value.round(4)) for name, test in named.items()]
+    return Table(("residual test", "statistic", "p"), rows)
+
+
+def _batch(fit: Fit, names: Sequence[Any] | None) -> Iterator[str | Table]:
+    size, status = fit.status.size, fit.status.reshape(-1)
+    labels = None if names is None else read_names(names, size, "names")
+    yield f"{size:,} series"
+    if not size:
+        return
+    yield Table(
+        ("status", "series"),
+        [(Status(k).label, n) for k, n in sorted(Counter(status.tolist()).items())],
+    )
+    own = np.column_stack(
+        [np.broadcast_to(x, fit.shape).reshape(-1) for x in structure_of(fit.params)]
+    )
+    ranked = Counter(map(tuple, own[fit.ok.reshape(-1)].tolist())).most_common()
+    rows = [(_name(*model), count) for model, count in ranked[:_LISTED]]
+    if rest := ranked[_LISTED:]:
+        rows.append((f"{len(rest):,} others", sum(count for _, count in rest)))
+    if rows:
+        yield Table(("model", "series"), rows)
+
+    tests = diagnose(fit)
+    flags = {name: x.reshape(-1) for name, x in concerns(fit, tests).items()}
+    if counts := [(name, x.sum()) for name, x in flags.items() if x.any()]:
+        yield Table(("concern", "series"), counts)
+    flags = {s.label: status == s for s in Status if s == Status.STEP_LIMIT or not s.ok} | flags
+    # Failures first, then the most concerns, then the most autocorrelation.
+    number, p_values = np.sum(list(flags.values()), axis=0), tests.ljung_box.p_value.reshape(-1)
+    worst = [i for i in np.lexsort((p_values, -number, fit.ok.reshape(-1)))[:_LISTED] if number[i]]
+    listed = [
+        (
+            labels[i] if labels else ", ".join(map(str, np.unravel_index(i, fit.shape))),
+            _name(*own[i].tolist()),
+            ", ".join(name for name, x in flags.items() if x[i]),
+        )
+        for i in worst
+    ]
+    if listed:
+        yield Table(("needs a look", "model", "why"), listed)

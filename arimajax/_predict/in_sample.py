@@ -1,0 +1,170 @@
+"""Predictions of the values that a fit has seen, and of its gaps."""
+
+import dataclasses
+import functools
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from arimajax._estimate.result import Fit, open_fit
+from arimajax._filter.filters import exact_filter
+from arimajax._filter.likelihood import innovations
+from arimajax._filter.smoother import smooth_gaps
+from arimajax._filter.tile import Task, Tile, run_task
+from arimajax._model.params import map_leaves
+from arimajax._predict.forecast import finish, predict, read_variance
+from arimajax._predict.result import Forecast
+from arimajax._runtime.inputs import as_integer
+from arimajax._runtime.loops import one_kernel
+from arimajax._runtime.precision import AnyArray, Caller, namespace
+
+Variance = Literal["corrected", "ml"]
+
+
+def fitted(fit: Fit, *, dynamic: int | None = None) -> AnyArray:
+    """The medians of `in_sample`, `(..., T)`: each value as predicted one step before.
+
+    Example:
+        >>> import arimajax as aj
+        >>> aj.fitted(aj.apply(aj.Params(d=1), [1.0, 3.0, 2.0]))
+        array([nan,  1.,  3.])
+    """
+    return in_sample(fit, dynamic=dynamic).median
+
+
+def in_sample(
+    fit: Fit, *, dynamic: int | None = None, variance: Variance = "corrected"
+) -> Forecast:
+    """The forecast of each value from those before it, with intervals. Arrays are `(..., T)`.
+
+    It is NaN in the padding, and while the differencing starts up.
+
+    Args:
+        fit: Any `Fit`.
+        dynamic: From this column on, no further value is used. It may count from the end.
+        variance: As for `forecast`.
+
+    Example:
+        >>> import arimajax as aj
+        >>> aj.in_sample(aj.apply(aj.Params(d=1), [1.0, 3.0, 2.0, 5.0]), dynamic=2)
+        Forecast(mean=[nan,  1.,  3.,  3.], std=[   nan, 1.    , 1.    , 1.4142])
+    """
+    fit, caller = open_fit(fit)
+    corrected, length = read_variance(variance), fit._y.shape[-1]
+    if dynamic is None:
+        return caller.deliver(_over_time(_one_step, fit, corrected, caller))
+    cut = as_integer(dynamic, "dynamic", -length, length - 1) % length
+    before = dataclasses.replace(fit, _y=fit._y[..., :cut], _exog=fit._exog[..., :cut, :])
+    parts = (
+        _over_time(_one_step, before, corrected, caller),
+        predict(before, fit._exog[..., cut:, :], corrected, caller),
+    )
+    return caller.deliver(jax.tree.map(lambda *x: namespace(*x).concatenate(x, -1), *parts))
+
+
+def residuals(fit: Fit, *, standardised: bool = False) -> AnyArray:
+    """`y - fitted(fit)`, `(..., T)`. They are NaN at gaps, and while the differencing starts up.
+
+    Standardised, they are the errors on the modelled scale over their own standard deviations, and
+    so are independent and standard normal if the model holds.
+
+    Example:
+        >>> import arimajax as aj
+        >>> aj.residuals(aj.apply(aj.Params(d=1, sigma2=4), [1.0, 3.0, 2.0]), standardised=True)
+        array([ nan,  1. , -0.5])
+    """
+    fit, caller = open_fit(fit)
+    length = fit._y.shape[-1]
+    if standardised:
+        return caller.deliver(
+            run_task(Task(standardised_errors), fit._model, caller, steps=-length)
+        )
+    return caller.deliver(fit._y - _over_time(_one_step, fit, False, caller).median)
+
+
+def impute(fit: Fit) -> AnyArray:
+    """The medians of `smooth`, `(..., T)`: `y` with its gaps filled in.
+
+    Example:
+        >>> import arimajax as aj
+        >>> aj.impute(aj.apply(aj.Params(d=1), [1.0, None, None, 4.0]))
+        array([1., 2., 3., 4.])
+    """
+    return smooth(fit).median
+
+
+def smooth(fit: Fit, *, variance: Variance = "corrected") -> Forecast:
+    """Each value given all the observed ones, with intervals. Arrays are `(..., T)`.
+
+    An observed value comes back as it is, with a `std` of 0. Leading NaN is padding and stays NaN,
+    as does a gap whose regressors are missing or that the observations do not determine.
+
+    Example:
+        >>> import arimajax as aj
+        >>> aj.smooth(aj.apply(aj.Params(d=1), [1.0, None, 4.0]))
+        Forecast(mean=[1. , 2.5, 4. ], std=[0.    , 0.7071, 0.    ])
+    """
+    fit, caller = open_fit(fit)
+    result = _over_time(_smoothed, fit, read_variance(variance), caller)
+    seen = ~namespace(fit._y).isnan(fit._y) & fit.ok[..., None]
+    return caller.deliver(result._known_at(seen, fit._y))
+
+
+def prediction_errors(tile: Tile) -> tuple[Array, Array, Array]:
+    """Each step's innovation and its variance at unit sigma, and whether they mean anything."""
+    series = tile.whole_series()
+
+    run = functools.partial(innovations, exact_filter(series), target=tile.target)
+    v, F = one_kernel(run, tile.target)(tile.arma, series, series.span)
+    known = series.ones[:, 0] > 0
+    known = known if series.gaps is None else known & ~series.gaps.unknown
+    return v[:, 0], F, known & tile.usable
+
+
+def standardised_errors(tile: Tile) -> Array:
+    v, F, known = prediction_errors(tile)
+    # Without variance, a residual is only rounding.
+    sigma2 = tile.params.sigma2
+    scale = jnp.where(sigma2 > 0, lax.rsqrt(F * jnp.where(sigma2 > 0, sigma2, 1)), 0)
+    return jnp.where(known & tile.observed, v * scale, jnp.nan)
+
+
+def _over_time(function: Any, fit: Fit, corrected: bool, caller: Caller) -> Forecast:
+    mean, std = run_task(Task(function), fit._model, caller, steps=-fit._y.shape[-1])
+    return finish(fit, mean, std, fit._exog, corrected)
+
+
+def _one_step(tile: Tile) -> tuple[Array, Array]:
+    v, F, known = prediction_errors(tile)
+    return jnp.where(known, tile.stand_ins - v, jnp.nan), jnp.sqrt(jnp.where(known, F, 1))
+
+
+def _smoothed(tile: Tile) -> tuple[Array, Array]:
+    if not tile.gaps:
+        return jnp.full_like(tile.raw, jnp.nan), jnp.zeros_like(tile.raw)
+    mean, variance = _smoothed_forwards(tile)
+    started = jnp.cumsum(tile.observed, axis=0) > 0
+
+    def from_the_end() -> tuple[Array, Array]:
+        """The model is the same in reverse, where an early gap comes after the start-up."""
+        params = tile.params
+        if params.mean is not None:
+            sign = 1 - 2 * (tile.differences.count % 2)
+            params = map_leaves(lambda x, _: sign * x, params, ["mean"])
+        turned = tile._replace(params=params, raw=tile.raw[::-1], exog=tile.exog[::-1])
+        return jax.tree.map(lambda x: x[::-1], _smoothed_forwards(turned))
+
+    early = started & ~tile.observed & jnp.isnan(mean)
+    if tile.differences.lags:
+        other = lax.cond(jnp.any(early), from_the_end, lambda: (mean, variance))
+        mean, variance = jnp.where(early, other[0], mean), jnp.where(early, other[1], variance)
+    return jnp.where(started & tile.usable, mean, jnp.nan), jnp.sqrt(jnp.maximum(variance, 0))
+
+
+def _smoothed_forwards(tile: Tile) -> tuple[Array, Array]:
+    series = tile.whole_series()
+    error, variance = smooth_gaps(tile.arma, series)
+    unknown = series.gaps is not None and series.gaps.unknown
+    return jnp.where(unknown, jnp.nan, tile.stand_ins - error), variance

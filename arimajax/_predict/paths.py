@@ -1,0 +1,113 @@
+"""Draw futures of a fitted batch."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from arimajax._estimate.result import Fit, open_fit
+from arimajax._filter.tile import Task, Tile, run_task
+from arimajax._model.box_cox import restore
+from arimajax._model.polynomials import extend
+from arimajax._predict.forecast import (
+    forecast_sigma,
+    power_and_floor,
+    read_future,
+    read_variance,
+    regression_effect,
+    warn_of_unknown_effects,
+)
+from arimajax._predict.in_sample import standardised_errors
+from arimajax._predict.moments import final_state, future_mean
+from arimajax._predict.simulate import draw_values, read_key, series_key, series_numbers
+from arimajax._runtime.batch import align
+from arimajax._runtime.inputs import as_integer
+from arimajax._runtime.precision import AnyArray, namespace, untraced
+from arimajax.stats._basics import centred, close_up
+
+_MAX_DRAWS = 10**8
+_FACTORED = 128
+
+
+def sample_paths(
+    key: Array,
+    fit: Fit,
+    horizon: int,
+    n_paths: int,
+    *,
+    exog: Any = None,
+    bootstrap: bool = False,
+    variance: Literal["corrected", "ml"] = "corrected",
+) -> AnyArray:
+    """Possible futures of each series, `(..., n_paths, horizon)`, on the original scale.
+
+    They have the mean and the covariance of `forecast`, and take the coefficients as known.
+
+    Args:
+        key: A JAX random key.
+        fit: Any `Fit`.
+        horizon: The number of steps.
+        n_paths: The number of draws for each series.
+        exog: The future regressors, as for `forecast`.
+        bootstrap: Draw the shocks from the series' own standardised residuals, centred and scaled,
+            in place of a normal distribution.
+        variance: As for `forecast`.
+
+    Example:
+        >>> import arimajax as aj, jax
+        >>> fit = aj.apply(aj.Params(d=1), [[1.0, 2.0], [5.0, 3.0]])
+        >>> aj.sample_paths(jax.random.key(0), fit, 6, 100).shape
+        (2, 100, 6)
+    """
+    bits, kind = read_key(key)
+    fit, caller = open_fit(fit, exog, bits if isinstance(bits, jax.core.Tracer) else None)
+    future, bits = untraced((read_future(exog, horizon, fit._exog.shape[-1], fit.shape), bits))
+    steps, corrected = future.shape[-2], read_variance(variance)
+    count = as_integer(n_paths, "n_paths", 1, _MAX_DRAWS // steps)
+    task = Task(_paths, (steps, count, bool(bootstrap), kind), steps * count)
+    extras = forecast_sigma(fit, corrected), align(bits, 1, fit.shape), series_numbers(fit.shape)
+    paths = run_task(task, fit._model, caller, extras)
+    if future.shape[-1]:
+        paths = paths + regression_effect(fit.params.beta, future)[..., None, :]
+        if not caller.traced:
+            warn_of_unknown_effects(fit, future, caller)
+    if fit.params.box_cox is not None:
+        power, floor = (x[..., None] for x in power_and_floor(fit))
+        paths = namespace(paths).maximum(restore(paths, power), floor)
+    return caller.deliver(paths)
+
+
+def _paths(tile: Tile, sigma: Array, bits: Array, index: Array, *settings: Any) -> Array:
+    horizon, count, bootstrap, kind = settings
+
+    def shocks(bits: Array, index: Array, residuals: Array | None) -> Array:
+        key = series_key(bits, index, kind)
+        if residuals is None:
+            # Seven digits are plenty for a shock, and take a fraction of the time to draw.
+            return jax.random.normal(key, (horizon, count), jnp.float32).astype(float)
+        seen = ~jnp.isnan(residuals)
+        pool, n = close_up(centred(residuals, seen), seen), jnp.sum(seen, dtype=jnp.int32)
+        size = jnp.sqrt(jnp.sum(pool**2) / n)
+        drawn = pool[(n * jax.random.uniform(key, (horizon, count), jnp.float64)).astype(jnp.int32)]
+        return drawn / jnp.where(size > 0, size, np.nan)
+
+    pool = standardised_errors(tile) if bootstrap else None
+    draws = jnp.where(sigma == 0, 0, sigma * jax.vmap(shocks, -1, -1)(bits, index, pool))
+    state = final_state(tile)
+    if horizon > min(count, _FACTORED):
+        deviations = _deviations(tile, state, draws).swapaxes(0, 1)
+    else:
+        # Deviations are linear in the shocks, so many short paths share one response to each.
+        unit = jnp.eye(horizon)[..., None] * jnp.ones_like(sigma)
+        factor = _deviations(tile, state, unit)
+        deviations = jnp.einsum("tsl,spl->ptl", factor, draws, precision="highest")
+    return future_mean(tile, state, horizon) + deviations
+
+
+def _deviations(tile: Tile, state: Any, shocks: Array) -> Array:
+    """From the forecast, for shocks (time, path, *lanes). The paths are columns of one filter."""
+    blank = state.predictor._replace(a=jnp.zeros((len(state.predictor.a), *shocks.shape[1:])))
+    w = draw_values(state._replace(predictor=blank), shocks)
+    return extend(jnp.zeros((tile.differences.max_degree, *w.shape[1:])), w, tile.differences)

@@ -1,0 +1,25 @@
+"""Plots. Each returns a matplotlib figure, and all but `grid` take a single series.
+
+`dates` gives the time axis, with one value for each column of the data.
+"""
+
+try:
+    import matplotlib  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "arimajax.plot needs matplotlib. Install arimajax with its `plot` extra."
+    ) from error
+
+from arimajax.plot._fits import fitted, forecast, grid, residuals, roots
+from arimajax.plot._series import correlations, decomposition, differences
+
+__all__ = [
+    "correlations",
+    "decomposition",
+    "differences",
+    "fitted",
+    "forecast",
+    "grid",
+    "residuals",
+    "roots",
+]

@@ -1,0 +1,83 @@
+"""What the plots share."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from arimajax import stats
+from arimajax._runtime.inputs import as_series
+from arimajax._runtime.precision import AnyArray
+
+DATA, MODEL, ALERT = "#30343b", "#1f6fb4", "#d1495b"
+
+
+def panels(
+    rows: int, columns: int, size: tuple[float, float], **options: Any
+) -> tuple[Figure, Any]:
+    figure, axes = plt.subplots(
+        rows, columns, figsize=size, squeeze=False, layout="constrained", **options
+    )
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def title(ax: Any, text: str) -> None:
+    ax.set_title(text, loc="left", fontsize=10, parse_math=False)
+
+
+def one_series(y: Any) -> AnyArray:
+    x = np.asarray(as_series(y), float)
+    if x.ndim != 1:
+        raise ValueError(f"This plot takes one series, such as y[0]; got shape {x.shape}.")
+    return x
+
+
+def time_axis(dates: Any, length: int, ahead: int = 0) -> AnyArray:
+    """The times of the data and of the future, which goes on at their mean spacing if not given."""
+    if dates is None:
+        return np.arange(length + ahead)
+    times = np.asarray(dates)
+    if times.dtype.kind not in "iuf":
+        # A period is shown at its start, and a time in its own zone.
+        moments = (getattr(x, "start_time", x) for x in times.flat)
+        local = [x.replace(tzinfo=None) if getattr(x, "tzinfo", None) else x for x in moments]
+        times = np.array(local, "datetime64[ms]")
+    if times.shape == (length + ahead,):
+        return times
+    if times.shape != (length,) or length < 2:
+        also = f", or {length + ahead} with the future" if ahead else ""
+        raise ValueError(f"dates needs {length} values{also}; got shape {times.shape}.")
+    future = times[-1] + (times[-1] - times[0]) / (length - 1) * np.arange(1, ahead + 1)
+    return np.concatenate([times, future])
+
+
+def line(ax: Any, times: AnyArray, y: AnyArray, color: str = DATA, **options: Any) -> None:
+    """With a dot for each value that has no neighbour, which a line would not show."""
+    seen = np.pad(np.isfinite(y), 1)
+    alone = seen[1:-1] & ~seen[:-2] & ~seen[2:]
+    marks = {"marker": ".", "markevery": alone} if alone.any() else {}
+    ax.plot(times, y, color=color, linewidth=1.1, **marks, **options)
+    if times.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=3, maxticks=8)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+
+
+def correlogram(ax: Any, y: AnyArray, lags: int, level: float, partial: bool = False) -> None:
+    values = (stats.pacf if partial else stats.acf)(y, lags)[1:]
+    band = (stats.pacf_band if partial else stats.acf_band)(y, lags, level)[1:]
+    steps = np.arange(1, lags + 1)
+    ax.fill_between(steps, -band, band, color=MODEL, alpha=0.15, linewidth=0)
+    ax.vlines(steps, 0, values, color=DATA)
+    ax.plot(steps, values, ".", color=DATA)
+    ax.axhline(0, color=DATA, linewidth=0.6)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set_xlabel("lag")
+
+
+def usual_lags(y: AnyArray, lags: int | None) -> int:
+    return max(1, min(40, np.isfinite(y).sum().item() // 3)) if lags is None else lags
