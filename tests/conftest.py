@@ -1,5 +1,10 @@
+import os
+
 import jax
+import pytest
 from hypothesis import HealthCheck, settings
+
+import arimajax as aj
 
 # The package must work under the strictest settings, and with x64 off as it is by default.
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -13,3 +18,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_compilations(tmp_path_factory):
+    """Compiling takes most of the time, so the workers and their subprocesses share a cache."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "compiled"))
+    aj.cache_compilations(os.environ["JAX_COMPILATION_CACHE_DIR"])

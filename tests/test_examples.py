@@ -1,5 +1,6 @@
 """The examples, and the plots that they draw."""
 
+import importlib
 import runpy
 import sys
 from pathlib import Path
@@ -78,4 +79,4 @@ def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "arimajax.plot", raising=False)
     with pytest.raises(ModuleNotFoundError, match="`plot` extra"):
-        aj.__getattr__("plot")
+        importlib.import_module("arimajax.plot")
