@@ -1,5 +1,11 @@
 from . import plot as plot
 from . import stats as stats
+from ._backtest.backtest import backtest as backtest
+from ._backtest.choose import Scores as Scores
+from ._backtest.choose import select_by_backtest as select_by_backtest
+from ._backtest.compare import diebold_mariano as diebold_mariano
+from ._backtest.metrics import Metrics as Metrics
+from ._backtest.result import Backtest as Backtest
 from ._estimate.apply import apply as apply
 from ._estimate.candidates import Candidates as Candidates
 from ._estimate.candidates import Verdict as Verdict
@@ -19,6 +25,11 @@ from ._evaluate.inference import standard_errors as standard_errors
 from ._evaluate.report import Summary as Summary
 from ._evaluate.summary import summary as summary
 from ._filter.loglik import loglik as loglik
+from ._maintain.combine import concat as concat
+from ._maintain.refit import refit as refit
+from ._maintain.storage import load as load
+from ._maintain.storage import save as save
+from ._maintain.update import update as update
 from ._model.mixed import MixedParams as MixedParams
 from ._model.params import Params as Params
 from ._predict.forecast import forecast as forecast

@@ -2,13 +2,22 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
-from arimajax._estimate.result import Fit, make_fit
+from arimajax._estimate.recipe import GivenOrders, OwnOrders, Recipe
+from arimajax._estimate.result import Fit, make_fit, own_copy
 from arimajax._estimate.status import Status, first_that_holds, is_ok, warn_of_failures
 from arimajax._filter.loglik import read_model_and_data, score
 from arimajax._model.mixed import AnyParams, as_params, models_of, structure_of
-from arimajax._model.params import Coefficients, build_params, map_leaves
+from arimajax._model.params import (
+    Coefficients,
+    Params,
+    align_params,
+    batch_shape,
+    build_params,
+    map_leaves,
+)
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 
 
@@ -37,15 +46,36 @@ def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
     )
     caller = Caller.of(given, y, exog)
     params, y, exog, batch = read_model_and_data(given, y, exog)
-    if isinstance(source, Fit):
-        estimated, before, correction = untraced(
-            (source.estimated, source.status, source._variance_correction)
-        )
-    else:
-        no = map_leaves(lambda x, _: np.zeros(x.shape, bool), params)
-        estimated = build_params(models_of(params)[0], no, no.beta, no.sigma2, no.mean, None)
-        before, correction = np.int32(Status.CONVERGED), np.float64(1)
+    source = untraced(source) if isinstance(source, Fit) else _as_given(params)
+    y, exog = own_copy(y, exog)
+    fit = rescore(source, params, y, exog, batch, caller)
+    if not caller.traced:
+        warn_of_failures(np.asarray(fit.status))
+    return fit
 
+
+def _as_given(params: AnyParams) -> Fit:
+    """A fit without data, in which nothing was estimated."""
+    batch, (orders, *_) = batch_shape(params), models_of(params)
+    no = map_leaves(lambda x, _: np.zeros(x.shape, bool), params)
+    plain = isinstance(params, Params)
+    estimated = build_params(orders, no, no.beta, no.sigma2, no.mean, None)
+    method = GivenOrders(orders, params.mean is not None) if plain else OwnOrders()
+    recipe = Recipe.of(method, batch, box_cox=align_params(params, batch).box_cox)
+    status = np.broadcast_to(np.int32(Status.CONVERGED), batch)
+    return Fit(params, estimated, None, None, status, np.float64(1), None, None, recipe)
+
+
+def rescore(
+    source: Fit,
+    params: AnyParams,
+    y: AnyArray,
+    exog: AnyArray,
+    batch: tuple[int, ...],
+    caller: Caller,
+) -> Fit:
+    """`source` with these parameters, on data that it may keep."""
+    before = source.status
     loglik, nobs, observed, finite, _, vanished = score(params, y, exog, batch, caller)
     xp, structure = namespace(loglik), structure_of(params)
     status = first_that_holds(
@@ -58,11 +88,9 @@ def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
         (loglik == np.inf, Status.EXACT_FIT),
         (~xp.isfinite(loglik) & (params.sigma2 != np.inf), Status.NOT_FINITE),
     )
-    if not caller.traced:
-        warn_of_failures(status)
 
     def spread(x: AnyArray, ndim: int) -> AnyArray:
-        return xp.broadcast_to(x, batch + x.shape[x.ndim - ndim :])
+        return namespace(x).broadcast_to(x, batch + x.shape[x.ndim - ndim :])
 
     def where_ok(x: AnyArray, ndim: int = 0) -> AnyArray:
         ok = is_ok(status)
@@ -70,10 +98,12 @@ def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
 
     fields = (
         map_leaves(spread, map_leaves(where_ok, params, Coefficients.LEAVES)),
-        map_leaves(spread, estimated),
+        map_leaves(spread, source.estimated),
         where_ok(loglik),
         nobs,
         status,
-        where_ok(correction),
+        where_ok(source._variance_correction),
     )
-    return make_fit(fields, y, exog, caller)
+    record = source._recipe, source._candidates
+    record = jax.tree.map(lambda x: spread(x, x.ndim - len(source.shape)), record)
+    return make_fit(fields, y, exog, caller, *record)

@@ -12,6 +12,7 @@ from jax import Array
 
 from arimajax._estimate.objective import Objective, Profile, Sample, place
 from arimajax._estimate.regression import Design, Standard, standardise
+from arimajax._estimate.starts import Tries
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._filter.likelihood import gaussian_loglik
 from arimajax._filter.series import observed_steps, rounding_noise
@@ -51,6 +52,7 @@ class Given(NamedTuple):
     init: Arma | None
     box_cox: Array | None
     structure: Structure | None  # Its own orders, within those of the job.
+    tries: Tries | None = None  # By default, the ridges unless it has `init`.
 
 
 class _Prepared(NamedTuple):
@@ -128,7 +130,8 @@ class FitJob:
         placement = None
         if structure is not None and self.slots:
             placement = place(structure.active(self.orders), self.slots)
-        sample = Sample(series, nobs, cold, placement)
+        tries = given.tries or Tries(jnp.zeros_like(cold), cold, jnp.ones_like(cold))
+        sample = Sample(series, nobs, tries, structure and structure.sizes, placement)
         return sample, sample.compress(start), _Prepared(standard, status, spare, jacobian)
 
     def is_rounded_away(self, y: Array, exog: Array, standard: Standard, box_cox: Any) -> Array:

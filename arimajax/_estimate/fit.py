@@ -1,5 +1,6 @@
 """Estimate a model of given orders for each series."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -7,9 +8,10 @@ import jax
 import numpy as np
 import optax
 
-from arimajax._estimate.estimation import FitJob, Given
+from arimajax._estimate.estimation import Estimates, FitJob, Given
+from arimajax._estimate.recipe import GivenOrders, Recipe
 from arimajax._estimate.regression import Design
-from arimajax._estimate.result import Fit, make_fit
+from arimajax._estimate.result import Fit, make_fit, own_copy
 from arimajax._estimate.status import warn_of_failures
 from arimajax._filter.routing import GAP_ROUTES, history, route
 from arimajax._model.box_cox import MAX_LAMBDA
@@ -22,6 +24,7 @@ from arimajax._runtime.batch import align, run_batch
 from arimajax._runtime.inputs import as_array, as_choice, as_integer, as_sample, check_broadcasts
 from arimajax._runtime.job import Rows
 from arimajax._runtime.precision import AnyArray, Caller, resolution, untraced
+from arimajax._runtime.progress import Advance, progress_bar
 from arimajax.stats._guerrero import box_cox_lambda
 
 
@@ -67,38 +70,73 @@ def fit(
         >>> aj.fit(y, order=(0, 1, 1))
         Fit(ARIMA(0,1,1), shape=(100,), 100 converged)
     """
-    orders = Orders.parse(order, seasonal_order)
-    as_choice(constant, "constant", (None, True, False))
-    as_choice(method, "method", ("ml", "css"))
+    plan = read_plan(order, seasonal_order, box_cox, constant, method, max_steps, tolerance)
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise TypeError(
             f"optimizer must be an optax optimiser, such as optax.adam(0.05); got {optimizer!r}."
         )
-    limits = read_limits(max_steps, tolerance)
     caller = Caller.of(y, exog)
     caller = caller if not Caller.of(init, box_cox).traced else Caller.of(y, exog, init, box_cox)
     y, exog, batch = as_sample(y, exog)
-    power = read_box_cox(box_cox, y, orders.season, batch)
+    given = read_lambdas(box_cox, batch)
+    start = _read_init(init, plan.orders, batch)
+    with progress_bar(math.prod(batch), progress and not caller.traced) as advance:
+        estimates = estimate(plan, y, exog, given, caller, advance, start, optimizer)
+    if not caller.traced:
+        warn_of_failures(estimates.status)
+    y, exog = own_copy(y, exog)
+    return make_fit(estimates, y, exog, caller, Recipe.of(plan, batch, **given))
 
-    has_mean = not orders.lags if constant is None else bool(constant)
+
+def estimate(
+    plan: GivenOrders,
+    y: AnyArray,
+    exog: AnyArray,
+    given: dict[str, AnyArray],
+    caller: Caller,
+    advance: Advance,
+    init: Arma | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+) -> Estimates:
+    """`fit`, on checked inputs. `given` is as in a `Recipe`."""
+    batch = np.broadcast_shapes(y.shape[:-1], exog.shape[:-2])
+    power = given.get("box_cox")
+    if plan.auto_box_cox:
+        power = align(untraced(box_cox_lambda(y, plan.orders.season)), 0, batch)
     rounded = isinstance(y, jax.core.Tracer) and y.dtype.itemsize < 8
     jobs = [
         FitJob(
-            design=Design(orders, has_mean, gaps, resolution(exog)),
+            design=Design(plan.orders, plan.constant, gaps, resolution(exog)),
             regressors=exog.shape[-1],
-            exact=method == "ml",
+            exact=plan.method == "ml",
             optimizer=optimizer,
-            limits=limits,
+            limits=Limits(plan.tolerance, plan.max_steps),
             dtype=caller.dtype,
             lost_resolution=resolution(y) if rounded else 0.0,
         )
         for gaps in GAP_ROUTES
     ]
-    rows = Rows(history(y, exog, batch), Given(_read_init(init, orders, batch), power, None))
-    estimates = run_batch(jobs, rows, route(y, exog), batch, caller, progress=progress)
-    if not caller.traced:
-        warn_of_failures(estimates.status)
-    return make_fit(estimates, y, exog, caller)
+    rows = Rows(history(y, exog, batch), Given(init, power, None))
+    return run_batch(jobs, rows, route(y, exog), batch, caller, advance=advance)
+
+
+def read_plan(
+    order: Any,
+    seasonal_order: Any,
+    box_cox: Any,
+    constant: Any = None,
+    method: Any = "ml",
+    max_steps: Any = 1000,
+    tolerance: Any = 1e-7,
+) -> GivenOrders:
+    orders = Orders.parse(order, seasonal_order)
+    as_choice(constant, "constant", (None, True, False))
+    as_choice(method, "method", ("ml", "css"))
+    has_mean = not orders.lags if constant is None else bool(constant)
+    tolerance, max_steps = read_limits(max_steps, tolerance)
+    return GivenOrders(
+        orders, has_mean, str(method), max_steps, tolerance, "float64", is_auto(box_cox)
+    )
 
 
 def read_limits(max_steps: Any, tolerance: Any) -> Limits:
@@ -123,15 +161,18 @@ def _read_init(init: Any, orders: Orders, batch: tuple[int, ...]) -> Arma | None
     return resized_arma(align_params(untraced(params), batch), orders)
 
 
-def read_box_cox(box_cox: Any, y: AnyArray, season: int, batch: tuple[int, ...]) -> AnyArray:
-    """None, or lambdas with as many axes as the batch."""
-    if box_cox is None:
-        return None
+def is_auto(box_cox: Any) -> bool:
     if isinstance(box_cox, str | bool):
         as_choice(box_cox, "box_cox, if not a lambda such as 0 or 0.5,", (None, "auto"))
-        box_cox = box_cox_lambda(y, season)
+    return isinstance(box_cox, str)
+
+
+def read_lambdas(box_cox: Any, batch: tuple[int, ...]) -> dict[str, AnyArray]:
+    """Any lambdas that were given, as in a `Recipe`."""
+    if box_cox is None or is_auto(box_cox):
+        return {}
     power = untraced(as_array(box_cox, "box_cox"))
     if isinstance(power, np.ndarray) and not np.all(np.abs(power) <= MAX_LAMBDA):
         raise ValueError(f"box_cox must be from {-MAX_LAMBDA:g} to {MAX_LAMBDA:g}; got {box_cox}.")
     check_broadcasts("box_cox", power.shape, batch)
-    return align(power, 0, batch)
+    return {"box_cox": align(power, 0, batch)}

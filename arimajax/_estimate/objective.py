@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from arimajax._estimate.regression import generalised_least_squares, subtract
-from arimajax._estimate.starts import restarts
+from arimajax._estimate.starts import Tries, restarts
 from arimajax._filter.filters import Conditional, exact_filter
 from arimajax._filter.likelihood import run_filter, run_with_slopes
 from arimajax._filter.series import Series
@@ -27,7 +27,8 @@ class Sample(NamedTuple):
 
     series: Series
     nobs: Array
-    cold: Array  # Whether it came without a starting point.
+    tries: Tries
+    sizes: tuple[Array, ...] | None  # Its own p, q, P and Q, where orders differ by lane.
     # Where orders differ by lane, the optimiser has a few slots, (slot, coordinate, *lanes). Each
     # stands for the coordinate at which its row is 1, so that padding costs no derivatives.
     placement: Array | None
@@ -84,9 +85,9 @@ class Objective:
         )
 
     def starts(self, best: Array, solved: Array, data: Sample) -> tuple[Array, Array]:
-        explore = data.placement is None
+        sizes = data.sizes or self.orders.sizes
         points, wanted = restarts(
-            self.orders, self.exact, explore, data.expand(best), solved, data.cold
+            self.orders, self.exact, data.expand(best), solved, data.tries, sizes
         )
         return jax.vmap(data.compress)(points), wanted
 

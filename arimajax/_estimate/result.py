@@ -8,10 +8,11 @@ import jax
 import numpy as np
 
 from arimajax._estimate.candidates import Candidates
+from arimajax._estimate.recipe import Recipe
 from arimajax._estimate.status import Status, is_ok
 from arimajax._model.mixed import AnyParams, MixedParams, structure_of, trim
 from arimajax._model.params import Params, describe, map_leaves, orders_of
-from arimajax._runtime.indexing import batch_length, index_batch
+from arimajax._runtime.indexing import batch_length, compact, index_batch
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 
 
@@ -38,6 +39,7 @@ class Fit:
     _variance_correction: AnyArray  # Belongs to the sample that sigma2 was estimated from.
     _y: AnyArray
     _exog: AnyArray
+    _recipe: Recipe
     _candidates: Candidates | None = None
 
     @property
@@ -101,7 +103,9 @@ class Fit:
             take(self._variance_correction),
             take(self._y, 1),
             self._exog if shared else take(self._exog, 2),
-            None if self._candidates is None else self._candidates[key],
+            *jax.tree.map(
+                lambda x: take(x, x.ndim - len(self.shape)), (self._recipe, self._candidates)
+            ),
         )
         return simplify(taken)
 
@@ -158,19 +162,29 @@ def simplify(fit: Fit) -> Fit:
     return dataclasses.replace(fit, params=params, estimated=estimated)
 
 
-def make_fit(results: Sequence[Any], y: AnyArray, exog: AnyArray, caller: Caller) -> Fit:
-    """A `Fit` with copies of the data, which later changes to the caller's arrays cannot reach."""
-
-    def own(x: AnyArray) -> AnyArray:
-        if not isinstance(x, np.ndarray):
-            return x
-        # Axes that the caller broadcast stay unexpanded.
-        compact = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
-        return np.broadcast_to(np.array(compact, np.float64, order="C"), x.shape)
-
+def make_fit(
+    results: Sequence[Any],
+    y: AnyArray,
+    exog: AnyArray,
+    caller: Caller,
+    recipe: Recipe,
+    candidates: Candidates | None = None,
+) -> Fit:
+    """The data must be the fit's own: see `own_copy`."""
     if not exog.shape[-1]:  # With the batch axes on every leaf, `vmap` can take the Fit.
         exog = np.zeros((*results[2].shape, *exog.shape[-2:]))
-    return Fit(*caller.deliver([*results, own(y), own(exog)]))
+    fields: list[Any] = [*results, y, exog, recipe, candidates]
+    return Fit(*caller.deliver(fields))
+
+
+def own_copy(*data: AnyArray) -> list[AnyArray]:
+    """Arrays that later changes to the caller's cannot reach."""
+    return [
+        np.broadcast_to(np.array(compact(x), np.float64, order="C"), x.shape)
+        if isinstance(x, np.ndarray)
+        else x
+        for x in data
+    ]
 
 
 def open_fit(fit: Any, *inputs: Any) -> tuple[Fit, Caller]:

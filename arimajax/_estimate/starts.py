@@ -6,7 +6,8 @@ boundary and the inside. The points below cover those cases; they were chosen on
 """
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +15,7 @@ from jax import Array
 
 from arimajax._model.constraints import is_ma, principal, to_coordinates
 from arimajax._model.orders import Orders
+from arimajax._runtime.precision import AnyArray
 
 # Inverse AR and MA roots.
 _REAL = ((0.98, 0.9), (0.8, 0.95), (-0.98, -0.9))
@@ -37,13 +39,20 @@ _JUST_INSIDE = 0.98
 _INSIDE = 0.9
 
 
+class Tries(NamedTuple):
+    """Which further starting points a lane should try."""
+
+    zero: AnyArray
+    ridges: AnyArray
+    boundary: AnyArray  # Those that lead towards it.
+
+
 def restarts(
-    orders: Orders, fold: bool, explore: bool, best: Array, solved: Array, cold: Array
+    orders: Orders, fold: bool, best: Array, solved: Array, tries: Tries, sizes: Sequence[Any]
 ) -> tuple[Array, Array]:
     """Starting points, (start, coordinate, lane), and which of them each lane should try.
 
-    Without `explore`, none leads towards a ridge or the boundary. A search has no use for those
-    optima, which its root check would reject.
+    `sizes` are the lanes' own p, q, P and Q, which `orders` bounds.
     """
 
     def uniform(partial: float) -> Array:
@@ -51,45 +60,57 @@ def restarts(
 
     best = principal(best, orders, fold)
     size, sign = jnp.abs(best), jnp.sign(best)
-    points, wanted = [jnp.zeros_like(best)], [~solved]
-    for ridge in _ridges(orders) if explore else ():
+    points, wanted = [jnp.zeros_like(best)], [~solved | tries.zero]
+    for ridge, suits in _ridges(orders, sizes):
         point = to_coordinates(jnp.asarray(ridge)[:, None], orders, fold)
         points.append(
             jnp.where(jnp.isnan(point), sign * jnp.minimum(size, uniform(_INSIDE)), point)
         )
-        wanted.append(solved & cold)
+        wanted.append(solved & tries.ridges & suits)
 
     ma = is_ma(orders)[:, None]
     on_boundary = ma & (size > uniform(_OFF_BOUNDARY[0]))
     plain = (np.arange(len(best)) < orders.p + orders.q)[:, None]
     close = ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
-    moves = [(close, _TOWARDS_BOUNDARY[1]), (on_boundary, _JUST_INSIDE)] if explore else []
-    for moved, partial in [*moves, (on_boundary, _OFF_BOUNDARY[1])]:
+    for moved, partial in (
+        (close & tries.boundary, _TOWARDS_BOUNDARY[1]),
+        (on_boundary & tries.boundary, _JUST_INSIDE),
+        (on_boundary, _OFF_BOUNDARY[1]),
+    ):
         points.append(jnp.where(moved, sign * uniform(partial), best))
         wanted.append(solved & jnp.any(moved, axis=0))
     return jnp.stack(points), jnp.stack(wanted)
 
 
-def _ridges(orders: Orders) -> list[np.ndarray[Any, Any]]:
-    """Partial autocorrelations on the ridges, with NaN for those that keep their best value."""
+def _ridges(orders: Orders, sizes: Sequence[Any]) -> list[tuple[list[float], Any]]:
+    """Partial autocorrelations on the ridges, and the lanes that each suits.
+
+    NaN stands for those that keep their best value.
+    """
     p, q, P, Q = orders.sizes
 
     def block(size: int, *partials: float) -> list[float]:
-        return [*partials, *[0.0] * (size - len(partials))]
+        return [*partials, *[0.0] * size][:size]
 
     def pair(angle: float, modulus: float) -> tuple[float, float]:
         return 2 * modulus * math.cos(math.radians(angle)) / (1 + modulus**2), -(modulus**2)
 
-    ridges = []
-    if min(p, q) >= 2:
-        ridges += [
-            block(p, *pair(angle, ar)) + block(q, *pair(angle, ma)) for angle, ar, ma in _COMPLEX
-        ]
-    if p and q:
-        ridges += [
-            block(p, ar) + block(q, ma) for ar, ma in (_REAL_IF_SEASONAL if P or Q else _REAL)
-        ]
-    ridges = [ridge + [math.nan] * (P + Q) for ridge in ridges]
-    if P and Q:
-        ridges += [[math.nan] * (p + q) + block(P, ar) + block(Q, ma) for ar, ma in _SEASONAL]
-    return [np.array(ridge) for ridge in ridges]
+    def plain(ar: Sequence[float], ma: Sequence[float]) -> list[float]:
+        return block(p, *ar) + block(q, *ma) + [math.nan] * (P + Q)
+
+    def suited(p: Any, q: Any, P: Any, Q: Any) -> tuple[Any, ...]:
+        mixed = p * q > 0
+        return (p > 1) & (q > 1), mixed & (P + Q == 0), mixed & (P + Q > 0), P * Q > 0
+
+    families = (
+        [plain(pair(angle, ar), pair(angle, ma)) for angle, ar, ma in _COMPLEX],
+        [plain([ar], [ma]) for ar, ma in _REAL],
+        [plain([ar], [ma]) for ar, ma in _REAL_IF_SEASONAL],
+        [[math.nan] * (p + q) + block(P, ar) + block(Q, ma) for ar, ma in _SEASONAL],
+    )
+    return [
+        (ridge, suits)
+        for family, suits in zip(families, suited(*sizes), strict=True)
+        for ridge in family
+        if suits is not False
+    ]

@@ -77,15 +77,15 @@ def first_that_holds(otherwise: Any, *cases: tuple[AnyArray, Any]) -> AnyArray:
     return status
 
 
-def warn_of_failures(status: AnyArray) -> None:
+def warn_of_failures(status: AnyArray, holder: str = "Fit", unit: str = "series") -> None:
     """One warning for all series that failed or did not converge."""
     lines = [
-        f"{member.label}: {list_series(status == member)}. {member.message}"
+        f"{member.label}: {list_series(status == member, unit)}. {member.message}"
         for member in Status
         if (member == Status.STEP_LIMIT or not member.ok) and np.any(status == member)
     ]
     if lines:
-        warn(["Not every series was fitted in full; see Fit.status.", *lines])
+        warn([f"Not all {unit} were fitted in full; see {holder}.status.", *lines])
 
 
 def warn(lines: Sequence[str]) -> None:
@@ -93,11 +93,11 @@ def warn(lines: Sequence[str]) -> None:
     warnings.warn("\n  ".join(lines), SeriesWarning, stacklevel=4)
 
 
-def list_series(mask: Any, shown: int = 5) -> str:
+def list_series(mask: Any, unit: str = "series", shown: int = 5) -> str:
     """The count and the first indices of the series in a mask."""
     if not np.ndim(mask):
         return "the series"
     found = np.argwhere(mask)
     names = [str(index[0] if len(index) == 1 else tuple(index)) for index in found[:shown].tolist()]
     more = ", ..." if len(found) > shown else ""
-    return f"{len(found):,} of {mask.size:,} series (index {', '.join(names)}{more})"
+    return f"{len(found):,} of {mask.size:,} {unit} (index {', '.join(names)}{more})"

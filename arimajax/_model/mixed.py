@@ -1,7 +1,7 @@
 """Parameters whose orders differ from series to series."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -15,6 +15,7 @@ from arimajax._model.params import (
     Coefficients,
     Params,
     build_params,
+    join_coefficients,
     orders_of,
     resized_arma,
 )
@@ -66,6 +67,15 @@ def mix(padded: Coefficients, structure: Structure) -> MixedParams:
         models.append(Orders(p, max(most.d, 2), q, most.P, most.D, most.Q, season))
     leaves: Iterable[Any] = (getattr(padded, name) for name in Coefficients.LEAVES)
     return MixedParams.tree_unflatten((tuple(models),), (*leaves, structure.stacked() * 1.0))
+
+
+def join_params(parts: Sequence[AnyParams]) -> AnyParams:
+    """The rows of all parts. They stay plain if they are, and have the same structure."""
+    widths = {tuple(x.shape[1:] for x in jax.tree.leaves(part)) for part in parts}
+    if len(widths) == len(set(map(jax.tree.structure, parts))) == 1:
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves), *parts)
+    own = ([np.broadcast_to(x, len(part.sigma2)) for x in structure_of(part)] for part in parts)
+    return mix(join_coefficients(parts), Structure(*map(np.concatenate, zip(*own, strict=True))))
 
 
 def models_of(params: AnyParams) -> tuple[Orders, ...]:

@@ -1,7 +1,7 @@
 """The parameters of a model."""
 
 import dataclasses
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 import jax
@@ -10,6 +10,7 @@ import numpy as np
 from arimajax._model.orders import Orders
 from arimajax._model.polynomials import Arma
 from arimajax._runtime.batch import align
+from arimajax._runtime.indexing import join_padded
 from arimajax._runtime.inputs import as_array, broadcast_batches
 from arimajax._runtime.precision import AnyArray, namespace
 
@@ -157,6 +158,21 @@ def resized_arma(params: Arma | Coefficients, orders: Orders) -> Arma:
 
     ar, ma, seasonal_ar, seasonal_ma = map(resized, ARMA_LEAVES, orders.sizes)
     return Arma(ar, ma, seasonal_ar, seasonal_ma, orders.season)
+
+
+def join_coefficients(parts: Sequence[Coefficients]) -> Params:
+    """The rows of all parts, with zeros for the coefficients that one lacks. Nothing is static."""
+
+    def join(name: str) -> AnyArray | None:
+        leaves = [getattr(part, name) for part in parts]
+        dtype = next((x.dtype for x in leaves if x is not None), None)
+        if dtype is None:
+            return None
+        pairs = zip(leaves, parts, strict=True)
+        filled = (np.zeros(len(part.sigma2), dtype) if x is None else x for x, part in pairs)
+        return join_padded(*filled, fill=0)
+
+    return Params.tree_unflatten((0, 0, 1), map(join, Coefficients.LEAVES))
 
 
 def batch_shape(params: Coefficients) -> tuple[int, ...]:

@@ -88,11 +88,16 @@ def read_future(exog: Any, horizon: Any, regressors: int, batch: tuple[int, ...]
 def predict(
     fit: Fit, future: AnyArray, corrected: bool, caller: Caller, cumulative: bool = False
 ) -> Forecast:
-    horizon = future.shape[-2]
+    mean, std = error_moments(fit, future.shape[-2], caller, cumulative)
+    return finish(fit, mean, std, future, corrected, cumulative)
+
+
+def error_moments(
+    fit: Fit, horizon: int, caller: Caller, cumulative: bool = False
+) -> tuple[AnyArray, AnyArray]:
     steps = horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
     task = Task(future_moments, (steps, cumulative), 2 * steps)
-    mean, std = run_task(task, fit._model, caller, steps=horizon)
-    return finish(fit, mean, std, future, corrected, cumulative)
+    return run_task(task, fit._model, caller, steps=horizon)
 
 
 def finish(

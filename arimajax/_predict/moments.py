@@ -8,7 +8,7 @@ from jax import Array, lax
 from arimajax._filter.filters import Kalman, exact_filter
 from arimajax._filter.likelihood import run_filter
 from arimajax._filter.tile import Tile
-from arimajax._model.polynomials import divide, extend, one, resize, shift
+from arimajax._model.polynomials import Arma, divide, extend, one, resize, shift
 from arimajax._model.structure import Differences
 
 _SUM = Differences((1,))
@@ -22,26 +22,37 @@ def final_state(tile: Tile) -> Any:
 
 def future_mean(tile: Tile, state: Any, horizon: int) -> Array:
     """The mean of y - x' beta at each step ahead, or NaN where it is unknown."""
-    arma, differences = tile.arma, tile.differences
-    w = divide(resize(state.predictor.a[:, 0], horizon), arma.ar_polynomial(arma.ar_degree))
-    w = w if tile.params.mean is None else w + tile.params.mean
-    last = resize(tile.stand_ins[::-1], differences.max_degree)[::-1]
+    last = resize(tile.stand_ins[::-1], tile.differences.max_degree)[::-1]
+    mean = expected_errors(tile.arma, tile.differences, tile.params.mean, state, last, horizon)
     gaps = tile.series(horizon).gaps
     known = tile.observed[-1] if gaps is None else ~gaps.unknown[-horizon:]
-    return jnp.where(known & tile.usable, extend(last, w, differences), jnp.nan)
+    return jnp.where(known & tile.usable, mean, jnp.nan)
 
 
 def future_moments(tile: Tile, horizon: int, cumulative: bool) -> tuple[Array, Array]:
     """The means, and at unit sigma the deviations: of each step, or of the running total."""
-    state, arma = final_state(tile), tile.arma
-    mean = future_mean(tile, state, horizon)
-    polynomial = tile.differences(
-        arma.ar_polynomial(arma.ar_degree + tile.differences.max_degree + cumulative)
+    state = final_state(tile)
+    std = unit_deviations(tile.arma, tile.differences, state, horizon, cumulative)
+    return future_mean(tile, state, horizon), std
+
+
+def expected_errors(
+    arma: Arma, differences: Differences, mean: Array | None, state: Any, last: Array, horizon: int
+) -> Array:
+    """From the filter's state, and the `last` values that the differencing reaches back to."""
+    w = divide(resize(state.predictor.a[:, 0], horizon), arma.ar_polynomial(arma.ar_degree))
+    return extend(last, w if mean is None else w + mean, differences)
+
+
+def unit_deviations(
+    arma: Arma, differences: Differences, state: Any, horizon: int, cumulative: bool
+) -> Array:
+    polynomial = differences(
+        arma.ar_polynomial(arma.ar_degree + differences.max_degree + cumulative)
     )
     polynomial = _SUM(polynomial) if cumulative else polynomial
-    find = _variance_from_matrix if tile.gaps else _variance_from_generators
-    std = jnp.sqrt(jnp.maximum(find(state, polynomial, horizon), 1))
-    return mean, std
+    find = _variance_from_matrix if isinstance(state, Kalman) else _variance_from_generators
+    return jnp.sqrt(jnp.maximum(find(state, polynomial, horizon), 1))
 
 
 def _variance_from_generators(state: Any, polynomial: Array, horizon: int) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from arimajax._runtime.eager import run_eager
 from arimajax._runtime.job import Job, Routes, Rows
 from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._runtime.progress import Advance, silent
 from arimajax._runtime.traced import run_traced
 
 
@@ -19,7 +20,7 @@ def run_batch(
     batch: tuple[int, ...],
     caller: Caller,
     *,
-    progress: bool = False,
+    advance: Advance = silent,
     steps: int | None = None,
 ) -> Any:
     """Each series' results from its job, with the batch shape in front.
@@ -35,7 +36,7 @@ def run_batch(
 
     if caller.traced:
         return crop(run_traced(jobs, rows, routes, batch, caller))
-    return run_eager(jobs, rows, routes, batch, caller, progress, crop)
+    return run_eager(jobs, rows, routes, batch, caller, advance, crop)
 
 
 def align(x: AnyArray, core_ndim: int, batch: tuple[int, ...]) -> AnyArray:

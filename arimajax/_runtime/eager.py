@@ -1,10 +1,9 @@
 """Run jobs on arrays that have values: in chunks of one shape, on all cores."""
 
-import contextlib
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from arimajax._runtime.job import Job, Routes, Rows, row_size
 from arimajax._runtime.precision import Caller, float64, is_float
+from arimajax._runtime.progress import Advance
 from arimajax._runtime.sizes import Target, round_up, tile_and_chunk
 
 # Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
@@ -27,7 +27,7 @@ def run_eager(
     routes: Routes,
     batch: tuple[int, ...],
     caller: Caller,
-    progress: bool,
+    advance: Advance,
     crop: Callable[[Any], Any],
 ) -> Any:
     size = math.prod(batch)
@@ -65,7 +65,7 @@ def run_eager(
             result[chunk] = output[: len(chunk)]
         return len(chunk)
 
-    with progress_bar(size, progress) as advance, ThreadPoolExecutor(workers) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         for done in (pool.map if min(workers, len(tasks)) > 1 else map)(run, tasks):
             advance(done)
     return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
@@ -122,14 +122,3 @@ def _pad(x: NDArray[Any], shape: jax.ShapeDtypeStruct) -> NDArray[Any]:
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextlib.contextmanager
-def progress_bar(total: int, shown: bool) -> Iterator[Callable[[int], Any]]:
-    if not shown:
-        yield lambda done: None
-        return
-    from tqdm.auto import tqdm  # noqa: PLC0415 (slow to import, and seldom wanted)
-
-    with tqdm(total=total, unit="series") as bar:
-        yield bar.update

@@ -101,7 +101,7 @@ def as_series(y: Any) -> AnyArray:
     y = as_array(y, "y") if lengths is None else _pad_left(y, lengths, "y")
     if y.ndim == 0:
         raise ValueError("y must have shape (..., T), with time last; got a single number.")
-    _check_length(y.shape[-1])
+    check_length(y.shape[-1])
     return y
 
 
@@ -165,7 +165,7 @@ def check_broadcasts(name: str, shape: tuple[int, ...], batch: tuple[int, ...]) 
         raise ValueError(f"{name} must broadcast to the batch shape {batch}; got {shape}.")
 
 
-def _check_length(length: int) -> None:
+def check_length(length: int) -> None:
     if length > MAX_LENGTH:
         raise ValueError(f"A series may have at most {MAX_LENGTH:,} points; got {length:,}.")
 
@@ -189,7 +189,7 @@ def _ndim(x: Any) -> int:
 
 def _pad_left(items: Any, lengths: list[int], name: str) -> AnyArray:
     length = max(lengths, default=0)
-    _check_length(length)
+    check_length(length)
     arrays = [x if _is_plain(x) else as_array(x, name) for x in items]
     trailing = {x.shape[1:] for x in arrays} or {()}
     if len(trailing) > 1:

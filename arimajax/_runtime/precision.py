@@ -76,6 +76,20 @@ class Caller:
     def platform(self) -> str:
         return str(getattr(self.place, "platform", self.place or jax.default_backend()))
 
+    @property
+    def host(self) -> "Caller":
+        """For steps on the way, whose results stay in NumPy."""
+        return dataclasses.replace(self, dtype=np.dtype(float), uses_jax=False)
+
+    def eager(self, reason: str) -> "Caller":
+        """This caller, unless it is tracing."""
+        if self.traced:
+            raise TypeError(
+                f"{reason}, so it cannot run under jit, vmap or grad. Call it outside, and pass "
+                "its result in."
+            )
+        return self
+
     def deliver(self, tree: Tree) -> Tree:
         """Turn results into this kind of array."""
 

@@ -10,8 +10,9 @@ import numpy as np
 from arimajax import stats
 from arimajax._estimate.candidates import Candidates
 from arimajax._estimate.estimation import Estimates
-from arimajax._estimate.fit import read_box_cox
-from arimajax._estimate.result import Fit, as_fit, make_fit, simplify
+from arimajax._estimate.fit import is_auto, read_lambdas
+from arimajax._estimate.recipe import OwnOrders, Recipe
+from arimajax._estimate.result import Fit, as_fit, make_fit, own_copy, simplify
 from arimajax._estimate.status import Status, warn_of_failures
 from arimajax._filter.loglik import score
 from arimajax._filter.routing import history
@@ -19,9 +20,10 @@ from arimajax._model.box_cox import transform, vanishes
 from arimajax._model.mixed import mix
 from arimajax._model.orders import MAX_SEASON, Orders
 from arimajax._model.params import build_params
-from arimajax._runtime.eager import progress_bar
+from arimajax._runtime.indexing import join_padded
 from arimajax._runtime.inputs import as_choice, as_integer, as_sample
 from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._runtime.progress import Advance, progress_bar
 from arimajax._select.identify import Data, identify, read_differences, regression_residuals
 from arimajax._select.moves import WAVE
 from arimajax._select.options import Options
@@ -78,13 +80,16 @@ def auto_fit(
         array([[0, 0, 0],
                [0, 1, 0]], dtype=int32)
     """
-    settings = Options.read({"criterion": criterion, "search": search, **options})
     caller = read_caller(y, exog, box_cox)
     y, exog, batch = as_sample(y, exog)
-    found = select(y, exog, batch, season_length, box_cox, settings, 1, caller, progress)
-    fit = found.fit(y, exog, 0, caller)
-    warn_of_failures(np.asarray(fit.status))
-    return simplify(dataclasses.replace(fit, _candidates=caller.deliver(found.candidates)))
+    options = {"criterion": criterion, "search": search, **options}
+    plan, given = read_search(season_length, box_cox, options, batch)
+    with progress_bar(math.prod(batch), progress) as advance:
+        found = select(plan, y, exog, given, 1, caller, advance)
+    warn_of_failures(found.ranked(0).status)
+    y, exog = own_copy(y, exog)
+    recipe = Recipe.of(plan, batch, **given)
+    return simplify(make_fit(found.ranked(0), y, exog, caller, recipe, found.candidates))
 
 
 def candidates(fit: Fit) -> Candidates:
@@ -106,13 +111,24 @@ def candidates(fit: Fit) -> Candidates:
 
 
 def read_caller(*inputs: Any) -> Caller:
-    caller = Caller.of(*inputs)
-    if caller.traced:
-        raise TypeError(
-            "A search decides what to fit as it goes, so it cannot run under jit, vmap or grad. "
-            "Call it outside, and pass its Fit or parameters in."
-        )
-    return caller
+    return Caller.of(*inputs).eager("A search decides what to fit as it goes")
+
+
+def read_search(
+    season_length: Any, box_cox: Any, options: dict[str, Any], batch: tuple[int, ...]
+) -> tuple[OwnOrders, dict[str, AnyArray]]:
+    """The settings of a search, and what is given for each series, as in a `Recipe`."""
+    options = dict(options)
+    d, D = options.pop("d", None), options.pop("D", None)
+    settings = Options.read(options)
+    given = read_differences(d, D, settings, batch) | read_lambdas(box_cox, batch)
+    if isinstance(season_length, str):
+        as_choice(season_length, "season_length, if not a number,", ("auto",))
+    else:
+        season_length = as_integer(season_length, "season_length", 1, MAX_SEASON)
+    if season_length == 1 and np.any(given.get("D", 0) > 0):
+        raise ValueError("D needs a season_length of 2 or more, such as 12 for monthly data.")
+    return OwnOrders(season_length, settings.changed(), is_auto(box_cox)), given
 
 
 class Selection(NamedTuple):
@@ -122,40 +138,36 @@ class Selection(NamedTuple):
     criterion: AnyArray
     candidates: Candidates
 
-    def fit(self, y: AnyArray, exog: AnyArray, rank: int, caller: Caller) -> Fit:
-        index = (slice(None),) * (self.criterion.ndim - 1) + (rank, ...)
-        return make_fit(take(self.estimates, index), y, exog, caller)
+    def ranked(self, rank: int) -> Estimates:
+        return take(self.estimates, (slice(None),) * (self.criterion.ndim - 1) + (rank, ...))
 
 
 def select(
+    plan: OwnOrders,
     y: AnyArray,
     exog: AnyArray,
-    batch: tuple[int, ...],
-    season_length: Any,
-    box_cox: Any,
-    options: Options,
+    given: dict[str, AnyArray],
     keep: int,
     caller: Caller,
-    progress: bool,
+    advance: Advance,
 ) -> Selection:
     """The `keep` best models of each series."""
-    size = math.prod(batch)
-    d, D = read_differences(options, batch)
-    season = _read_season(season_length, D)
-    raw = _flatten(y, exog, batch)
-    if box_cox is not None and not isinstance(box_cox, str):
-        box_cox = np.broadcast_to(read_box_cox(box_cox, y, 1, batch), batch).reshape(size)
+    batch = np.broadcast_shapes(y.shape[:-1], exog.shape[:-2])
+    size, options, raw = math.prod(batch), Options(**dict(plan.options)), flatten(y, exog, batch)
+    given, unset = flatten_given(given, batch), np.full(size, np.nan)
+    d, D = (np.nan_to_num(given.get(name, unset), nan=-1).astype(np.int32) for name in "dD")
+    season = 0 if plan.season_length == "auto" else plan.season_length
     budget = _WAVE_DATA.get(caller.platform, _DEVICE_WAVE_DATA)
     block = max(1, budget // (WAVE * max(raw.y.shape[1], 100) * (1 + raw.exog.shape[2])))
 
     parts = []
-    with progress_bar(size, progress) as advance, jax.default_device(caller.place):
+    with jax.default_device(caller.place):
         for rows in np.array_split(np.arange(size), max(1, -(-size // block))):
             data = raw.take(rows)
             seasons = np.full(len(rows), season, np.int32)
             if not season:
                 seasons = stats.season_length(regression_residuals(data, caller))
-            power = _powers(box_cox[rows] if np.ndim(box_cox) else box_cox, data.y, seasons)
+            power = powers(plan, take(given, rows), data.y, seasons)
             modelled = data._replace(y=transform(data.y, None if power is None else power[:, None]))
             residuals = regression_residuals(modelled, caller)
             profile = identify(modelled, residuals, seasons, d[rows], D[rows], options)
@@ -164,24 +176,13 @@ def select(
                 outcome if power is None else _restore(outcome, data, power, options.widths, caller)
             )
 
-    best, record = _join(parts)
+    best, record = jax.tree.map(join_padded, *parts)
     estimates = best.estimates._replace(params=mix(best.estimates.params, best.structure))
     found = Selection(estimates, best.criterion, record)
     return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), found)
 
 
-def _read_season(season_length: Any, D: AnyArray) -> int:
-    """The season, or 0 if it is to be detected."""
-    if isinstance(season_length, str):
-        as_choice(season_length, "season_length, if not a number,", ("auto",))
-        return 0
-    season = as_integer(season_length, "season_length", 1, MAX_SEASON)
-    if season == 1 and np.any(D > 0):
-        raise ValueError("D needs a season_length of 2 or more, such as 12 for monthly data.")
-    return season
-
-
-def _flatten(y: AnyArray, exog: AnyArray, batch: tuple[int, ...]) -> Data:
+def flatten(y: AnyArray, exog: AnyArray, batch: tuple[int, ...]) -> Data:
     y, exog = history(y, exog, batch)
     size, shared = math.prod(batch), math.prod(exog.shape[:-2]) == 1
     exog = exog if shared else np.broadcast_to(exog, batch + exog.shape[-2:])
@@ -193,13 +194,21 @@ def _flatten(y: AnyArray, exog: AnyArray, batch: tuple[int, ...]) -> Data:
     )
 
 
-def _powers(box_cox: Any, y: AnyArray, seasons: AnyArray) -> AnyArray:
-    if not isinstance(box_cox, str):
-        return box_cox
+def flatten_given(given: dict[str, AnyArray], batch: tuple[int, ...]) -> dict[str, AnyArray]:
+    return {
+        name: np.broadcast_to(x, batch + core).reshape(math.prod(batch), *core)
+        for name, x in given.items()
+        for core in [x.shape[len(batch) :]]
+    }
+
+
+def powers(plan: OwnOrders, given: dict[str, AnyArray], y: AnyArray, seasons: AnyArray) -> AnyArray:
+    """None, or the lambda of each row of `y`."""
+    if not plan.auto_box_cox:
+        return given.get("box_cox")
     power = np.ones(len(y))
     for season in np.unique(seasons).tolist():
-        own = seasons == season
-        power[own] = read_box_cox(box_cox, y[own], season, (int(own.sum()),))
+        power[seasons == season] = stats.box_cox_lambda(y[seasons == season], season)
     return power
 
 
@@ -221,15 +230,3 @@ def _restore(
     estimates = estimates._replace(params=params, loglik=loglik, status=status)
     record = dataclasses.replace(record, criterion=record.criterion - 2 * jacobian)
     return Outcome(best._replace(estimates=estimates), record)
-
-
-def _join(parts: list[Outcome]) -> Outcome:
-    def join(*arrays: AnyArray) -> AnyArray:
-        width = max(x.shape[1] for x in arrays)
-        fill = np.nan if arrays[0].dtype.kind == "f" else 0
-        widths = ([(0, 0), (0, width - x.shape[1]), (0, 0)][: x.ndim] for x in arrays)
-        return np.concatenate(
-            [np.pad(x, w, constant_values=fill) for x, w in zip(arrays, widths, strict=True)]
-        )
-
-    return jax.tree.map(join, *parts)

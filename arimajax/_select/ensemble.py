@@ -1,18 +1,20 @@
 """Average the forecasts of several good models."""
 
-import dataclasses
+import math
 from typing import Any, Literal
 
 import numpy as np
 
+from arimajax._estimate.recipe import Recipe
+from arimajax._estimate.result import make_fit
 from arimajax._estimate.status import warn_of_failures
 from arimajax._model.mixed import structure_of
 from arimajax._predict.forecast import predict, read_future, warn_of_unknown_effects
 from arimajax._predict.result import Forecast
 from arimajax._runtime.inputs import as_integer, as_sample
 from arimajax._runtime.precision import AnyArray
-from arimajax._select.auto import read_caller, select
-from arimajax._select.options import Options
+from arimajax._runtime.progress import progress_bar
+from arimajax._select.auto import read_caller, read_search, select
 
 # Logarithms suit a season that grows with the level. Without one, they mostly bend the trend up.
 _LOG_WITHOUT_SEASON = 1 / 3
@@ -53,21 +55,23 @@ def ensemble_forecast(
         >>> aj.ensemble_forecast(2.0 ** np.arange(10), 2).mean.round(6)
         array([1024., 2048.])
     """
-    settings, keep = Options.read(options), as_integer(n_models, "n_models", 1, 100)
+    keep = as_integer(n_models, "n_models", 1, 100)
     caller = read_caller(y, exog, future_exog)
     y, exog, batch = as_sample(y, exog)
     if exog.shape[-1] and future_exog is None:
         raise ValueError(f"With exog, pass future_exog of shape (..., horizon, {exog.shape[-1]}).")
     future = np.asarray(read_future(future_exog, horizon, exog.shape[-1], batch))
-    host = dataclasses.replace(caller, dtype=np.dtype(float), uses_jax=False)
+    host = caller.host
 
     positive = np.where((y <= 0).any(-1, keepdims=True), np.nan, y)
     scales = [(y, None), *([(positive, 0.0)] if log and not np.isnan(positive).all() else [])]
     criteria, shares, forecasts = [], [], []
     for values, power in scales:
-        found = select(values, exog, batch, season_length, power, settings, keep, host, progress)
+        plan, given = read_search(season_length, power, options, batch)
+        with progress_bar(math.prod(batch), progress) as advance:
+            found = select(plan, values, exog, given, keep, host, advance)
         for rank in range(keep):
-            fit = found.fit(values, exog, rank, host)
+            fit = make_fit(found.ranked(rank), values, exog, host, Recipe.of(plan, batch))
             forecast = predict(fit, future, True, host)
             forecasts.append((forecast.median, _spread(forecast)))
             if len(forecasts) == 1:

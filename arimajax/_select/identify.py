@@ -11,7 +11,7 @@ from arimajax import stats
 from arimajax._estimate.regression import Design, standardise
 from arimajax._filter.routing import route
 from arimajax._model.orders import MAX_DIFFERENCES, MAX_SEASONAL_DIFFERENCES, Orders
-from arimajax._runtime.batch import run_batch
+from arimajax._runtime.batch import align, run_batch
 from arimajax._runtime.inputs import as_array, check_broadcasts
 from arimajax._runtime.job import Rows
 from arimajax._runtime.loops import map_tiles
@@ -46,21 +46,23 @@ class Profile(NamedTuple):
     span: AnyArray
 
 
-def read_differences(options: Options, batch: tuple[int, ...]) -> tuple[AnyArray, AnyArray]:
-    """The d and D that were set for each series, flat, with -1 for those left to choose."""
-
-    def read(value: Any, name: str, limit: int) -> AnyArray:
-        x = np.asarray(as_array(-1 if value is None else value, name))
-        if value is not None and not np.isin(x, range(limit + 1)).all():
+def read_differences(
+    d: Any, D: Any, options: Options, batch: tuple[int, ...]
+) -> dict[str, AnyArray]:
+    """Any d and D that were set, as in a `Recipe`."""
+    given = {}
+    for name, value, limit in ("d", d, MAX_DIFFERENCES), ("D", D, MAX_SEASONAL_DIFFERENCES):
+        if value is None:
+            continue
+        x = np.asarray(as_array(value, name))
+        if not np.isin(x, range(limit + 1)).all():
             raise ValueError(f"{name} must be None, or integers from 0 to {limit}; got {value!r}.")
         check_broadcasts(name, x.shape, batch)
-        return np.broadcast_to(x, batch).astype(np.int32).reshape(-1)
-
-    d, D = read(options.d, "d", MAX_DIFFERENCES), read(options.D, "D", MAX_SEASONAL_DIFFERENCES)
+        given[name] = align(x, 0, batch)
     most = options.max_differences
-    if most is not None and np.any(np.maximum(d, 0) + np.maximum(D, 0) > most):
+    if most is not None and np.any(sum(given.values()) > most):
         raise ValueError(f"d + D must not exceed max_differences, which is {most}.")
-    return d, D
+    return given
 
 
 def regression_residuals(data: Data, caller: Caller) -> AnyArray:

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from arimajax._estimate.fit import read_limits
 from arimajax._model.orders import (
     MAX_DIFFERENCES,
@@ -29,8 +31,6 @@ class Options:
 
     criterion: str = "aicc"
     search: str = "stepwise"
-    d: Any = None
-    D: Any = None
     constant: bool | None = None
     max_p: int = 5
     max_q: int = 5
@@ -57,7 +57,8 @@ class Options:
     def read(cls, given: dict[str, Any]) -> "Options":
         names = [field.name for field in dataclasses.fields(cls)]
         if unknown := sorted(given.keys() - set(names)):
-            raise TypeError(f"Unknown option {unknown[0]!r}. A search takes {', '.join(names)}.")
+            known = ", ".join(names)
+            raise TypeError(f"Unknown option {unknown[0]!r}. A search takes d, D, {known}.")
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -79,6 +80,13 @@ class Options:
                 f"A grid may have at most {_MAX_GRID:,} orders; this one has {len(self.grid()):,}. "
                 "Lower max_order, or search stepwise."
             )
+
+    def changed(self) -> tuple[tuple[str, Any], ...]:
+        """The fields that differ from their defaults, as plain Python values."""
+        items = dataclasses.asdict(self).items()
+        return tuple(
+            (name, np.asarray(x).item()) for name, x in items if x != getattr(Options, name)
+        )
 
     @property
     def total_order(self) -> int:

@@ -1,6 +1,5 @@
 """The search itself, for one block of series."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -9,12 +8,14 @@ import numpy as np
 from arimajax._estimate.candidates import Candidates, Verdict
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.result import count_coefficients, criterion
+from arimajax._estimate.starts import Tries
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._model.params import resized_arma
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
 from arimajax._runtime.job import Routes
 from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._runtime.progress import Advance
 from arimajax._select.identify import Data, Profile
 from arimajax._select.moves import Bounds, grid_waves, neighbours, openings
 from arimajax._select.options import Options
@@ -48,9 +49,8 @@ def search(
     options: Options,
     keep: int,
     caller: Caller,
-    advance: Callable[[int], Any],
+    advance: Advance,
 ) -> Outcome:
-    """`advance` is told how many more series are finished."""
     state = _Search(data, profile, options, caller)
     everyone = np.arange(len(data.y))
     if options.search == "grid":
@@ -112,8 +112,10 @@ class _Search:
             parent = take(self.tried.estimates.params, self.ranked()[series, 0])
         init = resized_arma(parent, widths)
         routes = Routes(self.profile.gaps[series], self.profile.span[series])
+        # The root check would reject the optima that further starts lead to.
+        given = init, None, Tries._make(np.zeros((3, 1), bool))
         estimates, clear = run_trials(
-            data.take(series), structure, routes, init, self.options, self.caller
+            data.take(series), structure, routes, given, self.options, self.caller
         )
         value = criterion(self.options.criterion, estimates)
         verdict = first_that_holds(

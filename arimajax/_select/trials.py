@@ -10,6 +10,7 @@ from jax import Array
 from arimajax._estimate.estimation import Estimates, FitJob, Given
 from arimajax._estimate.fit import read_limits
 from arimajax._estimate.regression import Design
+from arimajax._estimate.starts import Tries
 from arimajax._model.constraints import is_stationary
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, build_params, resized_arma
@@ -48,9 +49,15 @@ class Trial(NamedTuple):
 
 
 def run_trials(
-    data: Data, structure: Structure, routes: Routes, init: Arma, options: Options, caller: Caller
+    data: Data,
+    structure: Structure,
+    routes: Routes,
+    given: tuple[Arma, AnyArray, Tries],
+    options: Options,
+    caller: Caller,
 ) -> Trial:
-    """`routes` gives each pair's gaps and span."""
+    """`routes` has each pair's gaps and span, and `given` its start, lambda and further starts."""
+    init, power, tries = given
     plain, seasonal = np.maximum(structure.p, structure.q), np.maximum(structure.P, structure.Q)
     needs = np.column_stack([plain, seasonal, sum(structure.sizes)])
     tier = np.where(
@@ -64,7 +71,7 @@ def run_trials(
     jobs = [
         _job(data, options, caller, *kind) for kind in kinds[first].tolist() or [[1, 0, 2, 0, 0]]
     ]
-    rows = Rows(tuple(data), Given(init, None, structure))
+    rows = Rows(tuple(data), Given(init, power, structure, tries))
     return run_batch(jobs, rows, Routes(index, routes.work), data.y.shape[:1], caller)
 
 
@@ -106,7 +113,9 @@ class _TrialJob:
 
     def widen(self, params: Params) -> Params:
         arma = resized_arma(params, self.widths)
-        return build_params(self.widths, arma, params.beta, params.sigma2, params.mean, None)
+        return build_params(
+            self.widths, arma, params.beta, params.sigma2, params.mean, params.box_cox
+        )
 
 
 def _roots_clear(params: Params) -> Array:

@@ -1,0 +1,1 @@
+"""Forecast from past origins, and judge the forecasts."""

@@ -1,0 +1,129 @@
+"""The forecasts of a backtest."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from arimajax._backtest.baselines import naive_forecast
+from arimajax._backtest.metrics import By, Metrics, Scorer
+from arimajax._backtest.windows import Schedule
+from arimajax._estimate.status import is_ok
+from arimajax._model.mixed import AnyParams, structure_of
+from arimajax._predict.result import Forecast
+from arimajax._runtime.indexing import batch_length, index_batch
+from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Backtest:
+    """Forecasts from past origins. `backtest[i]` indexes the batch.
+
+    Attributes:
+        distribution: A `Forecast` whose arrays are `(..., n_origins, horizon)`.
+        params: The parameters in use at each origin, with `(..., n_origins)` in front.
+        status: `(..., n_origins)`, the number of a `Status`. Where it is not ok, forecasts are NaN.
+    """
+
+    distribution: Forecast
+    params: AnyParams
+    status: AnyArray
+    _y: AnyArray
+    _season: AnyArray
+    _schedule: Schedule = dataclasses.field(metadata={"static": True})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The batch shape."""
+        return tuple(self.status.shape[:-1])
+
+    @property
+    def origins(self) -> AnyArray:
+        """`(n_origins,)`, the number of columns that are known at each."""
+        return self._schedule.origins
+
+    @property
+    def refitted(self) -> AnyArray:
+        """`(n_origins,)`, whether the parameters were estimated there."""
+        return np.isin(self.origins, self._schedule.refits)
+
+    @property
+    def forecast(self) -> AnyArray:
+        """`(..., n_origins, horizon)`, the means."""
+        return self.distribution.mean
+
+    @property
+    def actual(self) -> AnyArray:
+        """`(..., n_origins, horizon)`."""
+        return self._y[..., self._schedule.ahead]
+
+    @property
+    def ok(self) -> AnyArray:
+        """`(..., n_origins)`, whether there is a usable model."""
+        return is_ok(self.status)
+
+    @property
+    def orders(self) -> AnyArray:
+        """`(..., n_origins, 6)`: p, d, q, P, D, Q."""
+        xp = namespace(self.status)
+        return xp.stack([xp.zeros_like(self.status) + n for n in structure_of(self.params)[:6]], -1)
+
+    def interval(self, level: Any = 0.95) -> tuple[AnyArray, AnyArray]:
+        """As for a `Forecast`."""
+        return self.distribution.interval(level)
+
+    def baseline(self, *, seasonal: bool = False) -> "Backtest":
+        """The same backtest of the naive or the seasonal naive forecast, to compare with.
+
+        Its `params` and `status` remain those of the model.
+        """
+        naive = self._naive(seasonal)[0]
+        return dataclasses.replace(self, distribution=Caller.of(self._y).deliver(naive))
+
+    def metrics(
+        self, level: float = 0.95, quantiles: Any = (0.1, 0.5, 0.9), *, by: By = "both"
+    ) -> Metrics:
+        """The accuracy over the origins, with that of the naive forecasts beside it.
+
+        Args:
+            level: Of the interval for `coverage` and `msis`.
+            quantiles: Those that `pinball` is averaged over.
+            by: What to keep apart. "both" gives `(..., horizon)`, "series" gives `(...)`,
+                "horizon" gives `(horizon,)`, and "all" gives single numbers.
+        """
+        own = untraced(self.distribution)
+        scorer = self._scorer(level, quantiles, by)
+        made = ~np.isnan(own.mean)
+        naive, seasonal = (scorer(self._naive(flag)[0], made) for flag in (False, True))
+        result = dataclasses.replace(scorer(own), naive=naive, seasonal_naive=seasonal)
+        return Caller.of(self._y).deliver(result)
+
+    def _scorer(self, level: float, quantiles: Any, by: By) -> Scorer:
+        """Errors are scaled by the season's naive ones, or the last value's where none are seen."""
+        seasonal, plain = (self._naive(flag)[1] for flag in (True, False))
+        scale: AnyArray = np.where(np.isnan(seasonal), plain, seasonal)
+        return Scorer.read(np.asarray(self.actual, float), scale[..., None], level, quantiles, by)
+
+    def _naive(self, seasonal: bool) -> tuple[Forecast, AnyArray]:
+        lags = np.asarray(self._season) if seasonal else np.ones(self.shape, int)
+        return naive_forecast(np.asarray(self._y, float), lags, self._schedule)
+
+    def __getitem__(self, key: Any) -> "Backtest":
+        batch = self.shape
+        return jax.tree.map(lambda x: index_batch(x, x.ndim - len(batch), batch, key), self)
+
+    def __len__(self) -> int:
+        return batch_length(self.shape, "Backtest")
+
+    def __iter__(self) -> Iterator["Backtest"]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        schedule, failed = self._schedule, int(np.sum(~np.asarray(self.ok)))
+        return (
+            f"Backtest(shape={self.shape}, {schedule.count:,} origins from {schedule.first:,}, "
+            f"horizon={schedule.horizon:,}, {failed:,} of {self.status.size:,} failed)"
+        )

@@ -1,0 +1,176 @@
+"""A fit as one `.npz` file. `docs/file-format.md` describes it."""
+
+import dataclasses
+import json
+import os
+import zipfile
+import zlib
+from typing import Any
+
+import jax
+import numpy as np
+
+from arimajax._estimate.candidates import Candidates
+from arimajax._estimate.recipe import GivenOrders, Method, OwnOrders, Recipe
+from arimajax._estimate.result import Fit, as_fit
+from arimajax._estimate.status import Status
+from arimajax._model.mixed import AnyParams, MixedParams
+from arimajax._model.orders import Orders
+from arimajax._model.params import Params, map_leaves
+from arimajax._runtime.files import replacing
+from arimajax._runtime.indexing import compact
+from arimajax._runtime.precision import AnyArray, Caller, is_float, untraced
+
+FORMAT = 1
+Path = str | os.PathLike[str]
+_PLAIN_FIELDS = "loglik", "nobs", "status", "_variance_correction", "_y", "_exog"
+_CANDIDATE_FIELDS = [field.name for field in dataclasses.fields(Candidates)]
+
+
+def save(path: Path, fit: Fit) -> None:
+    """Write a fit, with its data, to exactly this path. Any earlier file stays whole until then.
+
+    Example:
+        >>> import arimajax as aj, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     aj.save(f"{folder}/walk.npz", aj.apply(aj.Params(d=1), [1.0, 2.0]))
+        ...     aj.load(f"{folder}/walk.npz").params
+        Params(sigma2=1., d=1)
+    """
+    write(path, fit, {})
+
+
+def load(path: Path) -> Fit:
+    """Read what `save` wrote, as NumPy arrays. No code in the file is run."""
+    return read(path)[0]
+
+
+def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
+    """`extras` are further arrays, which `load` ignores."""
+    if isinstance(path, Fit):
+        raise TypeError("The path comes first: save(path, fit).")
+    Caller.of(as_fit(fit).status).eager("save writes a file")
+    fit = untraced(fit)
+    arrays = {
+        **{name.lstrip("_"): getattr(fit, name) for name in _PLAIN_FIELDS},
+        **_named("params", fit.params, fit.params.LEAVES),
+        **_named("estimated", fit.estimated, Params.LEAVES),
+        **_named("candidates", fit._candidates, _CANDIDATE_FIELDS),
+        **{f"given/{name}": x for name, x in fit._recipe.given.items()},
+        "method": fit._recipe.index,
+    }
+    header = {
+        "format": FORMAT,
+        "params": _static(fit.params),
+        "estimated": _static(fit.estimated),
+        "methods": [method._asdict() for method in fit._recipe.methods],
+        "shapes": {name: x.shape for name, x in arrays.items()},
+    }
+    contents = {name: _portable(compact(x)) for name, x in arrays.items()}
+    contents |= {f"extras/{name}": x for name, x in extras.items()}
+    contents["arimajax"] = np.array(json.dumps(header))
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, **contents)
+
+
+def read(path: Path) -> tuple[Fit, dict[str, AnyArray]]:
+    """The fit and the extras."""
+    with open(path, "rb") as file:
+        if file.read(2) != b"PK"[: os.fstat(file.fileno()).st_size]:
+            raise ValueError(f"{path} is not a file that arimajax.save wrote.")
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                header = json.loads(archive["arimajax"].item()) if "arimajax" in archive else None
+                if header is not None and header["format"] <= FORMAT:
+                    arrays = dict(archive)
+                    return _build(header, arrays), _group("extras", arrays)
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is cut short or damaged, and cannot be read: {error}"
+            ) from error
+    if header is None:
+        raise ValueError(f"{path} is an archive, but not one that arimajax.save wrote.")
+    raise ValueError(
+        f"{path} has format {header['format']}, from a newer arimajax. This one reads up to format "
+        f"{FORMAT}. Upgrade arimajax to open it."
+    )
+
+
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(LookupError, AttributeError, TypeError, ValueError),
+)
+
+
+def _named(prefix: str, holder: Any, names: Any) -> dict[str, AnyArray]:
+    found = {f"{prefix}/{name.lstrip('_')}": getattr(holder, name, None) for name in names}
+    return {name: x for name, x in found.items() if x is not None}
+
+
+def _group(prefix: str, arrays: dict[str, AnyArray]) -> dict[str, AnyArray]:
+    parts = ((name.partition("/"), x) for name, x in arrays.items())
+    return {name: x for (group, _, name), x in parts if group == prefix}
+
+
+def _static(params: AnyParams) -> dict[str, Any]:
+    return {name.lstrip("_"): getattr(params, name) for name in params.STATIC}
+
+
+def _portable(x: AnyArray) -> AnyArray:
+    """NumPy cannot store bfloat16, which float32 holds exactly."""
+    return x.astype(np.float32) if is_float(x) and x.dtype.kind != "f" else x
+
+
+def _build(header: dict[str, Any], stored: dict[str, AnyArray]) -> Fit:
+    arrays = {
+        name: stored[name] if stored[name].shape == shape else np.broadcast_to(stored[name], shape)
+        for name, shape in zip(header["shapes"], map(tuple, header["shapes"].values()), strict=True)
+    }
+    record = _group("candidates", arrays)
+    fit = Fit(
+        params=_params(header["params"], _group("params", arrays)),
+        estimated=_params(header["estimated"], _group("estimated", arrays)),
+        **{name: arrays[name.lstrip("_")] for name in _PLAIN_FIELDS},
+        _recipe=Recipe(
+            tuple(map(_method, header["methods"])), arrays["method"], _group("given", arrays)
+        ),
+        _candidates=Candidates(**record) if record else None,
+    )
+    _check(fit)
+    return fit
+
+
+def _params(static: dict[str, Any], leaves: dict[str, AnyArray]) -> Any:
+    if "models" in static:
+        models = tuple(Orders.checked(*numbers) for numbers in static["models"])
+        names = (name.lstrip("_") for name in MixedParams.LEAVES)
+        return MixedParams.tree_unflatten((models,), map(leaves.get, names))
+    numbers = tuple(int(static[name]) for name in Params.STATIC)
+    return Params.tree_unflatten(numbers, map(leaves.get, Params.LEAVES))
+
+
+def _method(fields: dict[str, Any]) -> Method:
+    if "orders" in fields:
+        return GivenOrders(**fields)._replace(orders=Orders.checked(*fields["orders"]))
+    return OwnOrders(**fields)._replace(options=tuple(map(tuple, fields["options"])))
+
+
+def _check(fit: Fit) -> None:
+    """Raise if the arrays do not belong together."""
+    dataclasses.replace(fit.params)
+    batches = [
+        *(
+            map_leaves(lambda x, ndim: x.shape[: x.ndim - ndim] == fit.shape, params)
+            for params in (fit.params, fit.estimated)
+        ),
+        jax.tree.map(
+            lambda x: x.shape[: len(fit.shape)] == fit.shape, (fit._recipe, fit._candidates)
+        ),
+        fit.loglik.shape == fit.nobs.shape == fit._variance_correction.shape == fit.shape,
+        np.broadcast_shapes(fit._y.shape[:-1], fit._exog.shape[:-2], fit.shape) == fit.shape,
+        fit._exog.shape[-2:] == (fit._y.shape[-1], fit.params.beta.shape[-1]),
+        np.isin(compact(fit.status), list(Status)).all(),
+        np.isin(compact(fit._recipe.index), range(len(fit._recipe.methods))).all(),
+    ]
+    if not all(jax.tree.leaves(batches)):
+        raise ValueError("its arrays do not belong together.")

@@ -1,0 +1,74 @@
+"""Append observations to a fit."""
+
+from typing import Any
+
+import numpy as np
+
+from arimajax._estimate.apply import rescore
+from arimajax._estimate.result import Fit, open_fit
+from arimajax._estimate.status import warn_of_failures
+from arimajax._runtime.inputs import (
+    as_array,
+    as_regressors,
+    as_series,
+    check_broadcasts,
+    check_length,
+)
+from arimajax._runtime.precision import AnyArray, namespace, untraced
+
+
+def update(fit: Fit, y_new: Any, *, exog: Any = None) -> Fit:
+    """Append columns to the data and keep the parameters. It equals `apply` on the whole.
+
+    Args:
+        fit: Any `Fit`.
+        y_new: `(..., n)` with the batch shape of the fit, or `(...)` for one new value of each
+            series. Pass NaN for a series that has none.
+        exog: `(..., n, k)`, needed if the model has regressors.
+
+    Example:
+        >>> import arimajax as aj
+        >>> walks = aj.apply(aj.Params(d=1), [[1.0, 2.0], [5.0, 4.0]])
+        >>> aj.forecast(aj.update(walks, [3.0, 6.0]), 1).mean
+        array([[3.],
+               [6.]])
+    """
+    fit, caller = open_fit(fit, y_new, exog)
+    new = _read_columns(y_new, fit.shape)
+    check_length(fit._y.shape[-1] + new.shape[-1])
+    exog = as_regressors(exog, new.shape[-1], "new time step", fit._exog.shape[-1])
+    check_broadcasts("exog", exog.shape[:-2], fit.shape)
+    y, exog = _append(fit._y, untraced(new), 1), _append(fit._exog, untraced(exog), 2)
+    updated = rescore(fit, fit.params, y, exog, fit.shape, caller)
+    if not caller.traced:
+        warn_of_failures(np.asarray(updated.status))
+    return updated
+
+
+def _read_columns(y_new: Any, batch: tuple[int, ...]) -> AnyArray:
+    if isinstance(y_new, list | tuple) and len(set(map(np.shape, y_new))) > 1:
+        raise ValueError(
+            "Every series needs the same number of new values. Fill the shorter ones with NaN."
+        )
+    new = as_series(y_new) if hasattr(y_new, "columns") else as_array(y_new, "y_new")
+    new = new[..., None] if new.shape == batch else new
+    if new.shape[:-1] != batch or not new.ndim:
+        wanted = ", ".join(map(str, (*batch, "n")))
+        raise ValueError(
+            f"y_new must have shape ({wanted}), or {batch} for one new value of each series; "
+            f"got {new.shape}."
+        )
+    return new
+
+
+def _append(old: AnyArray, new: AnyArray, ndim: int) -> AnyArray:
+    """Along time, which is `ndim` axes from the end. What all series share stays shared."""
+    xp = namespace(old, new)
+    batch = np.broadcast_shapes(old.shape[:-ndim], new.shape[:-ndim])
+    parts = [xp.broadcast_to(x, batch + x.shape[-ndim:]) for x in (old, new)]
+    if xp is not np:
+        return xp.concatenate(parts, -ndim)
+    shared = [not (a or b) for a, b in zip(*(x.strides[:-ndim] for x in parts), strict=True)]
+    cut = tuple(slice(1 if flag else None) for flag in shared)
+    joined = np.concatenate([x[cut] for x in parts], -ndim, dtype=np.float64)
+    return np.broadcast_to(joined, batch + joined.shape[-ndim:])
