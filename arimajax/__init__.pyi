@@ -1,6 +1,7 @@
 from . import plot as plot
 from . import stats as stats
 from ._backtest.backtest import backtest as backtest
+from ._backtest.calibrate import calibrate as calibrate
 from ._backtest.choose import Scores as Scores
 from ._backtest.choose import select_by_backtest as select_by_backtest
 from ._backtest.compare import diebold_mariano as diebold_mariano

@@ -4,7 +4,7 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import fits, inference, m4, scale, search
+from benchmarks import backtests, fits, inference, m4, scale, search
 from benchmarks.measure import describe_device, isolated
 
 SUITES = {
@@ -13,6 +13,8 @@ SUITES = {
     "search": search.run,
     "cold": search.run_cold,
     "inference": inference.run,
+    "backtests": backtests.run,
+    "calibration": backtests.run_calibration,
 }
 PEERS = ["rustima", "statsforecast", "statsmodels", "pmdarima_rs", "R"]
 

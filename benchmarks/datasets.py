@@ -68,3 +68,13 @@ def ragged_monthly() -> Dataset:
         return m3("monthly")
     lengths = np.random.default_rng(0).integers(48, 127, 1428)
     return Dataset([], [y[-n:] for y, n in zip(airline(1428, 126), lengths, strict=True)], [])
+
+
+def returns(count: int, length: int) -> Floats:
+    """Daily returns in percent, with heavy tails and a GARCH(1,1) variance."""
+    y = np.random.default_rng(0).standard_t(6, (length, count)) * (4 / 6) ** 0.5
+    variance = np.ones(count)
+    for day in y:
+        day *= variance**0.5
+        variance = 0.05 + 0.08 * day**2 + 0.87 * variance
+    return np.ascontiguousarray(0.03 + y.T)

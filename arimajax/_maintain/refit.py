@@ -36,8 +36,8 @@ def refit(
 ) -> Fit:
     """Estimate each series again, with its own orders and the settings that it was made with.
 
-    A series from `fit` gets what `fit` would give on its present data. One from `auto_fit` starts
-    from its present estimates and from zero. It is searched anew if the search had found no model
+    A series from `fit` gets what `fit` would give on its present data. One from `auto_fit` also
+    tries its present estimates as a start. It is searched anew if the search had found no model
     for it, or if it is too short for the one that it has.
 
     Args:

@@ -9,6 +9,7 @@ import numpy as np
 
 from arimajax._model.box_cox import moments, restore
 from arimajax._model.params import describe
+from arimajax._predict.conformal import conformal_quantile
 from arimajax._runtime.indexing import batch_length, index_batch
 from arimajax._runtime.inputs import as_array, as_fractions, interval_half_width, normal_quantiles
 from arimajax._runtime.precision import AnyArray, namespace
@@ -29,6 +30,7 @@ class Forecast:
 
     They are normal, or normal under a Box-Cox transformation. In that case the median and the
     quantiles are exact, and the mean and standard deviation come from a nine-point quadrature.
+    After `calibrate`, the quantiles come from past errors.
 
     Attributes:
         mean: The point forecast.
@@ -48,6 +50,8 @@ class Forecast:
     # After `clip`: the mean as it was before, and the lower and upper bounds.
     _clipped: tuple[AnyArray, AnyArray, AnyArray] | None = None
     _transformed: _Transformed | None = None
+    # After `calibrate`: sorted errors, (..., horizon, n), or (horizon, n) if all series share them.
+    _scores: AnyArray | None = None
 
     @property
     def median(self) -> AnyArray:
@@ -74,9 +78,8 @@ class Forecast:
         )
         centre, *bounds = self._clipped or (self.mean, lower, upper)
         low, high = (xp.clip(bound, lower, upper) for bound in bounds)
-        return Forecast(
-            xp.clip(centre, low, high), self.std, (centre, low, high), self._transformed
-        )
+        mean = xp.clip(centre, low, high)
+        return dataclasses.replace(self, mean=mean, _clipped=(centre, low, high))
 
     def _known_at(self, known: AnyArray, values: AnyArray) -> "Forecast":
         """With no doubt left at these places."""
@@ -92,8 +95,13 @@ class Forecast:
     def _at(self, z: AnyArray) -> AnyArray:
         mean, *bounds = self._clipped or (self.mean,)
         parts = self._transformed or (mean, self.std, None), bounds
-        if z.ndim:
-            parts, z = jax.tree.map(lambda x: x[..., None, :], parts), z[:, None]
+        several = z.ndim > 0
+        parts = jax.tree.map(lambda x: x[..., None, :], parts) if several else parts
+        if self._scores is None or not z.size:
+            z = z[..., None]
+        else:
+            each = [conformal_quantile(self._scores, one) for one in z.ravel().tolist()]
+            z = namespace(*each).stack(each, axis=-2) if several else each[0]
         (centre, spread, power), bounds = parts
         xp = namespace(centre)
         z = z.astype(spread.dtype).reshape((1,) * (spread.ndim - z.ndim) + z.shape)
@@ -102,7 +110,12 @@ class Forecast:
         return xp.clip(value, *bounds) if bounds else value
 
     def __getitem__(self, key: Any) -> "Forecast":
-        return jax.tree.map(lambda x: index_batch(x, 1, self.mean.shape[:-1], key), self)
+        batch, scores = self.mean.shape[:-1], self._scores
+        rest = dataclasses.replace(self, _scores=None)
+        if scores is not None and scores.ndim > 2:
+            scores = index_batch(scores, 2, batch, key)
+        rest = jax.tree.map(lambda x: index_batch(x, 1, batch, key), rest)
+        return dataclasses.replace(rest, _scores=scores)
 
     def __len__(self) -> int:
         return batch_length(self.mean.shape[:-1], "Forecast")

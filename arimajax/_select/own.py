@@ -29,10 +29,7 @@ def estimate_own(
     caller: Caller,
     start: Coefficients | None = None,
 ) -> Estimates:
-    """Without a `start`, each series tries the same points as it would in `fit`.
-
-    With one, it tries that and zero, and so stays clear of the ridges that a search rejects.
-    """
+    """Each series tries any `start`, and then the same points as it would in `fit`."""
     size = len(data.y)
     structure = Structure(*(np.broadcast_to(x, size).astype(np.int32) for x in structure))
     names = "max_p", "max_q", "max_P", "max_Q"
@@ -42,9 +39,9 @@ def estimate_own(
     options = dataclasses.replace(Options(**dict(plan.options)), search="stepwise", **most)
     none: AnyArray = np.zeros((1, 0))
     init = resized_arma(start or Arma(none, none, none, none, 1), options.widths)
-    warm = np.full(1, start is not None)
+    warm, always = np.full(1, start is not None), np.ones(1, bool)
     with jax.default_device(caller.place):
         power = powers(plan, given, data.y, structure.season)
-    inputs = init, power, Tries(zero=warm, ridges=~warm, boundary=~warm)
+    inputs = init, power, Tries(zero=warm, ridges=always, boundary=always)
     estimates, _ = run_trials(data, structure, route(*data), inputs, options, caller)
     return estimates._replace(params=mix(estimates.params, structure))

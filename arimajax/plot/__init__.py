@@ -10,10 +10,12 @@ except ModuleNotFoundError as error:
         "arimajax.plot needs matplotlib. Install arimajax with its `plot` extra."
     ) from error
 
+from arimajax.plot._backtests import backtest
 from arimajax.plot._fits import fitted, forecast, grid, residuals, roots
 from arimajax.plot._series import correlations, decomposition, differences
 
 __all__ = [
+    "backtest",
     "correlations",
     "decomposition",
     "differences",

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from arimajax import stats
-from arimajax._runtime.inputs import as_series
+from arimajax._runtime.inputs import as_integer, as_series
 from arimajax._runtime.precision import AnyArray
 
 DATA, MODEL, ALERT = "#30343b", "#1f6fb4", "#d1495b"
@@ -54,6 +54,10 @@ def time_axis(dates: Any, length: int, ahead: int = 0) -> AnyArray:
         raise ValueError(f"dates needs {length} values{also}; got shape {times.shape}.")
     future = times[-1] + (times[-1] - times[0]) / (length - 1) * np.arange(1, ahead + 1)
     return np.concatenate([times, future])
+
+
+def first_shown(length: int, history: Any) -> int:
+    return 0 if history is None else max(length - as_integer(history, "history", 0, 2**62), 0)
 
 
 def line(ax: Any, times: AnyArray, y: AnyArray, color: str = DATA, **options: Any) -> None:

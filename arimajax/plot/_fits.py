@@ -14,13 +14,14 @@ from arimajax._evaluate.diagnostics import diagnose
 from arimajax._evaluate.summary import model_name
 from arimajax._predict import in_sample
 from arimajax._predict.result import Forecast
-from arimajax._runtime.inputs import as_integer, as_series, normal_quantiles, read_names
+from arimajax._runtime.inputs import as_series, normal_quantiles, read_names
 from arimajax._runtime.precision import AnyArray
 from arimajax.plot._axes import (
     ALERT,
     DATA,
     MODEL,
     correlogram,
+    first_shown,
     line,
     one_series,
     panels,
@@ -166,7 +167,7 @@ def _fan(
 ) -> None:
     length, ahead = len(fit._y), 0 if forecast is None else len(one_series(forecast.mean))
     times = time_axis(dates, length, ahead)
-    first = 0 if history is None else max(length - as_integer(history, "history", 0, 2**62), 0)
+    first = first_shown(length, history)
     line(ax, times[first:length], fit._y[first:], label="observed")
     if forecast is not None:
         line(ax, times[length:], one_series(forecast.median), MODEL, label="forecast")

@@ -1,0 +1,80 @@
+"""Set the width of intervals from a backtest's errors."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from arimajax._backtest.compare import as_backtest
+from arimajax._backtest.result import Backtest
+from arimajax._estimate.status import list_series, warn
+from arimajax._model.box_cox import transform
+from arimajax._predict.result import Forecast
+from arimajax._runtime.precision import AnyArray, Caller, untraced
+
+# An origin stands in for the present if it had this many values, or half as many as there are now.
+_ENOUGH = 50
+
+
+def calibrate(forecast: Forecast, backtest: Backtest, *, pooled: bool = False) -> Forecast:
+    """The forecast with conformal intervals and quantiles. Its `mean` and `std` stay as they are.
+
+    At each step ahead, the backtest's absolute errors are measured in their own standard
+    deviations, and their quantiles replace the normal ones. A 95% interval takes 19 errors. With
+    fewer it is extrapolated, and is at least as wide as Student's t would make it.
+
+    Args:
+        forecast: From the model or search that was backtested, and not a cumulative one.
+        backtest: With the batch shape of the forecast, unless pooled, and at least its horizon.
+        pooled: Let all series share their errors. It is the better choice for short series.
+
+    Example:
+        >>> import arimajax as aj, numpy as np
+        >>> y = np.random.default_rng(0).standard_t(2, size=150).cumsum()
+        >>> ahead = aj.forecast(aj.fit(y, (0, 1, 0)), 1)
+        >>> calibrated = aj.calibrate(ahead, aj.backtest(y, (0, 1, 0), n_origins=99))
+        >>> calibrated.quantile(0.75) < ahead.quantile(0.75)
+        array([ True])
+    """
+    if not isinstance(forecast, Forecast):
+        raise TypeError(f"forecast must be an arimajax.Forecast; got {type(forecast).__name__}.")
+    caller = Caller.of(forecast.mean).eager("calibrate sorts errors on the host")
+    *batch, horizon = forecast.mean.shape
+    if horizon > as_backtest(backtest)._schedule.horizon:
+        raise ValueError(
+            f"The forecast has {horizon} steps, but the backtest has errors for only "
+            f"{backtest._schedule.horizon}. Backtest with horizon={horizon}."
+        )
+    if not pooled and tuple(batch) != backtest.shape:
+        raise ValueError(
+            f"The forecast has batch shape {tuple(batch)} and the backtest {backtest.shape}. "
+            "Pass the same series, or pooled=True."
+        )
+    scores = _scores(untraced(backtest))[..., :horizon]
+    scores = scores.reshape(math.prod(scores.shape[:-1]), horizon) if pooled else scores
+    scores = np.sort(scores.swapaxes(-1, -2))
+    scores = scores if scores.shape[-1] else np.full((horizon, 1), np.nan)
+    _warn_of_missing(np.isnan(scores[..., 0]) & (np.asarray(forecast.std) > 0))
+    return dataclasses.replace(forecast, _scores=caller.deliver(scores))
+
+
+def _scores(backtest: Backtest) -> AnyArray:
+    """(..., origin, horizon), and NaN where an error says nothing about the next one."""
+    law, schedule = backtest.distribution, backtest._schedule
+    centre, spread, power = law._transformed or (law.mean, law.std, None)
+    seen = ~np.isnan(backtest._y).reshape(math.prod(backtest.shape), backtest._y.shape[-1])
+    now = np.minimum(seen.sum(-1, keepdims=True), schedule.window or np.inf)
+    like_now = (schedule.total(seen) >= np.minimum(now / 2, _ENOUGH)).reshape(backtest.status.shape)
+    with np.errstate(all="ignore"):
+        scores = np.abs(transform(backtest.actual, power) - centre) / spread
+    return np.where(like_now[..., None] & np.isfinite(scores + spread), scores, np.nan)
+
+
+def _warn_of_missing(missing: AnyArray) -> None:
+    if missing.any():
+        warn(
+            [
+                f"The backtest has no error at some step for {list_series(missing.any(-1))}.",
+                "Those steps keep the model's own intervals. Pass pooled=True, or more origins.",
+            ]
+        )
