@@ -45,6 +45,15 @@ def test_advertising(tmp_path, monkeypatch):
     assert np.all(np.abs(names["returns"] - 1.5) < 3 * names["errors"])
 
 
+def test_daily_returns(tmp_path, monkeypatch):
+    names, pictures = run("daily_returns", tmp_path, monkeypatch)
+    assert pictures == 1
+    assert names["plain"].metrics().rmse < 0.95 * names["differenced"].metrics().rmse
+    assert names["test"].p_value < 0.01
+    score = names["scores"].score.reshape(3, 2, 2)
+    assert np.all(score[:, 1, 0] > 1.1 * score[:, 0, 0])
+
+
 @pytest.mark.parametrize(
     "dates",
     [

@@ -1,4 +1,4 @@
-"""A fit as one `.npz` file. `docs/file-format.md` describes it."""
+"""A fit as one `.npz` file. `docs/updating.md` describes it."""
 
 import dataclasses
 import json
