@@ -1,3 +1,4 @@
+from . import numpyro as numpyro
 from . import plot as plot
 from . import stats as stats
 from ._backtest.backtest import backtest as backtest
@@ -31,6 +32,9 @@ from ._maintain.refit import refit as refit
 from ._maintain.storage import load as load
 from ._maintain.storage import save as save
 from ._maintain.update import update as update
+from ._model.bijection import constrain as constrain
+from ._model.bijection import log_jacobian as log_jacobian
+from ._model.bijection import unconstrain as unconstrain
 from ._model.mixed import MixedParams as MixedParams
 from ._model.params import Params as Params
 from ._predict.forecast import forecast as forecast

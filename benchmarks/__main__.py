@@ -4,7 +4,7 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import backtests, fits, inference, m4, scale, search
+from benchmarks import backtests, composing, fits, inference, m4, scale, search
 from benchmarks.measure import describe_device, isolated
 
 SUITES = {
@@ -15,6 +15,7 @@ SUITES = {
     "inference": inference.run,
     "backtests": backtests.run,
     "calibration": backtests.run_calibration,
+    "composing": composing.run,
 }
 PEERS = ["rustima", "statsforecast", "statsmodels", "pmdarima_rs", "R"]
 

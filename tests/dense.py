@@ -104,4 +104,4 @@ def draw(rng, params, length, shape=(), exog=None):
 
 def smallest_root(coefficients):
     """The least modulus among the roots of 1 + c_1 B + ..."""
-    return 1 / max(np.abs(np.roots([1, *coefficients])), default=1e-9)
+    return 1 / max([1e-9, *np.abs(np.roots([1, *coefficients]))])

@@ -57,9 +57,16 @@ def test_a_float32_gradient_is_a_rounded_float64_one():
     assert gradient.ar[0] == pytest.approx(expected, rel=1e-5)
 
 
-def test_fit_refuses_to_be_differentiated():
-    with pytest.raises(TypeError, match="stop_gradient"):
-        jax.grad(lambda y: aj.fit(y, (0, 1, 0)).loglik)(walks()[1])
+def test_a_fit_can_be_carried_through_a_scan():
+    y = walks()[1:]
+
+    def roll(fit, column):
+        window = jnp.concatenate([fit._y[:, 1:], column[:, None]], axis=1)
+        return aj.apply(fit, window), aj.forecast(fit, 1).mean[:, 0]
+
+    ahead = jax.lax.scan(roll, aj.apply(MODEL, jnp.asarray(y[:, :47])), y[:, 47:].T)[1]
+    expected = aj.forecast(aj.apply(MODEL, y[:, 2:49]), 1).mean[:, 0]
+    np.testing.assert_allclose(ahead[2], expected, rtol=1e-6)
 
 
 def test_a_new_batch_size_length_or_horizon_compiles_nothing(monkeypatch):
@@ -94,3 +101,21 @@ def test_reverse_mode_on_a_long_series_recomputes_blocks(monkeypatch):
     )
     exact = [dense.solve(aj.Params(ar=[0.5 + h]), y)[0] for h in (0, 1e-6, -1e-6)]
     np.testing.assert_allclose([value, *gradient], [exact[0], (exact[1] - exact[2]) / 2e-6], 1e-5)
+
+
+@pytest.mark.parametrize(("y", "exog"), [((2, 3, 9), (9, 1)), ((9,), (3, 9, 1))])
+def test_everything_that_can_be_traced_broadcasts_under_strict_rank_promotion(y, exog):
+    def program(y, exog):
+        params, key = aj.Params(ar=[0.5], beta=[1.0], box_cox=0.5), jax.random.key(0)
+        fit, future = aj.apply(params, y, exog=exog), jnp.ones((2, 1))
+        fit = aj.update(fit, jnp.ones(fit.shape), exog=future[:1])
+        return (
+            aj.forecast(fit, 2, exog=future).interval([0.5, 0.9])[0],
+            aj.sample_paths(key, fit, 2, 2, exog=future),
+            aj.simulate(key, fit.params, 2, exog=future, shape=1)[0],
+            *(function(fit) for function in (aj.residuals, aj.impute, aj.fitted)),
+        )
+
+    batch = np.broadcast_shapes(y[:-1], exog[:-2])
+    for result in jax.eval_shape(program, jnp.ones(y), jnp.ones(exog)):
+        assert result.shape[: len(batch)] == batch

@@ -12,6 +12,7 @@ from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fit import estimate, read_lambdas, read_plan
+from arimajax._estimate.fixed import fixed_leaves, read_fixed
 from arimajax._estimate.recipe import GivenOrders, OwnOrders
 from arimajax._estimate.status import warn_of_failures
 from arimajax._model.mixed import structure_of
@@ -116,11 +117,12 @@ def _read_fit(
     regressors: int,
     batch: tuple[int, ...],
 ) -> tuple[GivenOrders, dict[str, AnyArray]]:
-    names = [*list(inspect.signature(read_plan).parameters)[3:]]
+    names = list(inspect.signature(read_plan).parameters)[3:]
     if unknown := sorted(options.keys() - set(names)):
         raise TypeError(f"Unknown option {unknown[0]!r}. With an order: {', '.join(names)}.")
-    plan = read_plan(order, seasonal_order, box_cox, **options)
-    return plan, read_lambdas(box_cox, batch)
+    held = fixed_leaves(options.pop("fixed", None))
+    plan = read_plan(order, seasonal_order, box_cox, held, **options)
+    return plan, read_lambdas(box_cox, batch) | read_fixed(held, plan.orders, regressors, batch)
 
 
 def _estimate(

@@ -18,7 +18,7 @@ from arimajax._model.params import (
     build_params,
     map_leaves,
 )
-from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
+from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
 
 
 def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
@@ -66,6 +66,7 @@ def _as_given(params: AnyParams) -> Fit:
     return Fit(params, estimated, None, None, status, np.float64(1), None, None, recipe)
 
 
+@broadcasting()
 def rescore(
     source: Fit,
     params: AnyParams,

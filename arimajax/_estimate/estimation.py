@@ -10,6 +10,8 @@ import numpy as np
 import optax
 from jax import Array
 
+from arimajax._estimate.fixed import Fixed, overlay
+from arimajax._estimate.narrow import in_two_precisions
 from arimajax._estimate.objective import Objective, Profile, Sample, place
 from arimajax._estimate.regression import Design, Standard, standardise
 from arimajax._estimate.starts import Tries
@@ -17,11 +19,11 @@ from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._filter.likelihood import gaussian_loglik
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._model.box_cox import log_jacobian, transform, vanishes
-from arimajax._model.constraints import arma_partials, round_inside, to_coordinates
+from arimajax._model.constraints import any_in_polynomial, round_inside
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, build_params
 from arimajax._model.polynomials import Arma
-from arimajax._model.structure import Structure, leading
+from arimajax._model.structure import Structure
 from arimajax._optimize.bfgs import bfgs
 from arimajax._optimize.driver import Limits, Queue, Solution, minimize
 from arimajax._runtime.job import Rows
@@ -53,6 +55,7 @@ class Given(NamedTuple):
     box_cox: Array | None
     structure: Structure | None  # Its own orders, within those of the job.
     tries: Tries | None = None  # By default, the ridges unless it has `init`.
+    fixed: Fixed | None = None
 
 
 class _Prepared(NamedTuple):
@@ -71,8 +74,8 @@ class FitJob:
     exact: bool = True
     optimizer: optax.GradientTransformation | None = None
     lost_resolution: float = 0.0  # That of `y`, if JAX may have rounded it on the way in.
-    slots: int | None = None  # The most ARMA coefficients of a series that has its own orders.
-    differentiable: ClassVar[bool] = False
+    slots: int | None = None  # The most ARMA coefficients to estimate, where series differ.
+    float32: bool = False  # Whether to search in float32 first.
     fully_optimised: ClassVar[bool] = True  # Its short loops gain a third from being unrolled.
 
     @property
@@ -96,17 +99,22 @@ class FitJob:
         if sum(self.orders.sizes):
             queue = Queue(sample, start, 1 / sample.nobs, count)
             optimizer = optax.with_extra_args_support(self.optimizer or bfgs(_MAX_STEP))
-            solution = minimize(objective, queue, optimizer, self.limits, target)
+            solve = in_two_precisions if self.float32 else minimize
+            solution = solve(objective, queue, optimizer, self.limits, target)
         report = functools.partial(self.report, objective)
         return map_tiles(report, (sample, rows.other, prepared, solution), count, target)
 
     def prepare(
         self, raw: Array, exog: Array, given: Given, target: Target
     ) -> tuple[Sample, Array, _Prepared]:
-        y, structure = transform(raw, given.box_cox), given.structure
-        series, standard = standardise(y, exog, self.design, target, structure)
+        y, structure, fixed = transform(raw, given.box_cox), given.structure, given.fixed
+        rest, x = (y, exog) if fixed is None else fixed.remove_regression(y, exog)
+        series, standard = standardise(
+            rest, x, self.design, target, structure, fixed and fixed.mean
+        )
+        free = self.free(given, len(y.T))
         jacobian = jnp.zeros_like(y[0]) + log_jacobian(raw, given.box_cox, series.counted)
-        terms = sum((structure or self.orders).sizes) + jnp.sum(standard.kept, axis=0)
+        terms = jnp.sum(free, axis=0, dtype=jnp.int32) + jnp.sum(standard.kept, axis=0)
         spare = standard.nobs - terms
         conditioned = 0 if self.exact else self.orders.ar_degree
         status = first_that_holds(
@@ -122,17 +130,27 @@ class FitJob:
         series = series._replace(stop=jnp.where(status == Status.CONVERGED, series.stop, 0))
         start = jnp.zeros((sum(self.orders.sizes), *status.shape))
         cold = jnp.ones(status.shape, bool)
+        direct = fixed and any_in_polynomial(~free, self.orders)
         if given.init is not None:
-            warm = to_coordinates(arma_partials(given.init), self.orders, fold=self.exact)
+            warm = Objective(self.orders, self.exact, target).coordinates(given.init, direct)
             cold = jnp.any(jnp.isnan(warm), axis=0)
             start = jnp.where(cold, start, warm)
         nobs = jnp.where(status == Status.CONVERGED, standard.nobs, jnp.nan)
-        placement = None
-        if structure is not None and self.slots:
-            placement = place(structure.active(self.orders), self.slots)
-        tries = given.tries or Tries(jnp.zeros_like(cold), cold, jnp.ones_like(cold))
-        sample = Sample(series, nobs, tries, structure and structure.sizes, placement)
+        placement, always = place(free, self.slots) if self.slots else None, jnp.ones_like(cold)
+        tries, sizes = (
+            given.tries or Tries(~always, cold, always, always),
+            structure and structure.sizes,
+        )
+        sample = Sample(series, nobs, tries, sizes, placement, fixed and fixed.arma, direct)
         return sample, sample.compress(start), _Prepared(standard, status, spare, jacobian)
+
+    def free(self, given: Given, lanes: int) -> Array:
+        """Which ARMA coefficients are to be estimated."""
+        if given.structure is not None:
+            return given.structure.active(self.orders)
+        if given.fixed is not None:
+            return jnp.isnan(given.fixed.arma)
+        return jnp.ones((sum(self.orders.sizes), lanes), bool)
 
     def is_rounded_away(self, y: Array, exog: Array, standard: Standard, box_cox: Any) -> Array:
         """Whether the residuals are smaller than what JAX may have rounded off."""
@@ -155,17 +173,17 @@ class FitJob:
     ) -> Estimates:
         standard, status = prepared.standard, prepared.status
         fitted = status == Status.CONVERGED
+        x = jnp.zeros((0, *status.shape)) if solution is None else sample.expand(solution.point)
+        arma, converged = objective.model(x, sample.direct), jnp.ones_like(fitted)
         if solution is None:
-            x, converged = jnp.zeros((0, *status.shape)), jnp.ones_like(fitted)
             profile = objective.exact_profile(
-                x, sample.series, jnp.zeros_like(standard.coefficients)
+                arma, sample.series, jnp.zeros_like(standard.coefficients)
             )
         else:
-            x, converged = sample.expand(solution.point), solution.converged
-            profile = solution.extra
+            profile, converged = solution.extra, solution.converged
             if not self.exact:
-                profile = objective.exact_profile(x, sample.series, profile.coefficients)
-        params, loglik = self.restore(objective.model(x), profile, standard, fitted, given.box_cox)
+                profile = objective.exact_profile(arma, sample.series, profile.coefficients)
+        params, loglik = self.restore(arma, profile, standard, fitted, given)
 
         info = jnp.finfo(self.dtype)
         leaves = [x.reshape(x.size // status.size, *status.shape) for x in jax.tree.leaves(params)]
@@ -184,28 +202,31 @@ class FitJob:
         params, loglik, correction = jax.tree.map(
             lambda x: jnp.where(is_ok(status), x, jnp.nan), floats
         )
-        estimated = self.flag_estimates(standard, given.structure)
+        estimated = self.flag_estimates(standard, given)
         return Estimates(params, estimated, loglik, standard.nobs, status, correction)
 
-    def flag_estimates(self, standard: Standard, structure: Structure | None) -> Params:
-        counts = (jnp.full_like(standard.nobs, n) for n in (structure or self.orders).sizes)
-        ar, ma, seasonal_ar, seasonal_ma = map(leading, counts, self.orders.sizes)
-        arma = Arma(ar, ma, seasonal_ar, seasonal_ma, self.orders.season)
-        always = jnp.ones_like(standard.finite)
-        mean = always if structure is None else structure.constant > 0
+    def flag_estimates(self, standard: Standard, given: Given) -> Params:
+        mean = always = jnp.ones_like(standard.finite)
+        arma = Arma.split(self.free(given, len(always)), self.orders.sizes, self.orders.season)
+        mean = mean if given.structure is None else given.structure.constant > 0
+        mean = mean if given.fixed is None else jnp.isnan(given.fixed.mean)
         beta = standard.kept[self.design.constant :]
         return build_params(
             self.orders, arma, beta, always, mean if self.design.constant else None, None
         )
 
     def restore(
-        self, arma: Arma, profile: Profile, standard: Standard, fitted: Array, box_cox: Any
+        self, arma: Arma, profile: Profile, standard: Standard, fitted: Array, given: Given
     ) -> tuple[Params, Array]:
         """The parameters and log-likelihood in the user's units. Series not `fitted` are exact."""
         arma, coefficients = jax.tree.map(
             lambda x: jnp.where(fitted, x, 0), (arma, profile.coefficients)
         )
         beta, mean = standard.restore(coefficients, self.design)
+        if (fixed := given.fixed) is not None:
+            arma = Arma.split(overlay(arma.joined(), fixed.arma), self.orders.sizes, arma.season)
+            beta = overlay(beta, fixed.beta)
+            mean = None if mean is None else overlay(mean, fixed.mean)
         sigma = jnp.sqrt(profile.squares / standard.nobs) * standard.spread * standard.scale[-1]
         loglik = gaussian_loglik(standard.nobs, profile.log_det, standard.nobs, 2 * jnp.log(sigma))
         params = build_params(
@@ -214,6 +235,6 @@ class FitJob:
             beta,
             jnp.where(fitted, sigma**2, 0),
             mean,
-            box_cox,
+            given.box_cox,
         )
         return params, jnp.where(fitted, loglik, jnp.inf)

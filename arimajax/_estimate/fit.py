@@ -1,7 +1,7 @@
 """Estimate a model of given orders for each series."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import jax
@@ -9,6 +9,8 @@ import numpy as np
 import optax
 
 from arimajax._estimate.estimation import Estimates, FitJob, Given
+from arimajax._estimate.fixed import NAMES, Fixed, fixed_leaves, read_fixed
+from arimajax._estimate.implicit import with_derivatives
 from arimajax._estimate.recipe import GivenOrders, Recipe
 from arimajax._estimate.regression import Design
 from arimajax._estimate.result import Fit, make_fit, own_copy
@@ -27,6 +29,8 @@ from arimajax._runtime.precision import AnyArray, Caller, resolution, untraced
 from arimajax._runtime.progress import Advance, progress_bar
 from arimajax.stats._guerrero import box_cox_lambda
 
+PRECISIONS = "float64", "float32"
+
 
 def fit(
     y: Any,
@@ -37,8 +41,10 @@ def fit(
     constant: bool | None = None,
     method: Literal["ml", "css"] = "ml",
     init: AnyParams | Fit | None = None,
+    fixed: Params | Mapping[str, Any] | None = None,
     optimizer: optax.GradientTransformation | None = None,
     box_cox: Any = None,
+    precision: Literal["float64", "float32"] = "float64",
     max_steps: int = 1000,
     tolerance: float = 1e-7,
     progress: bool = False,
@@ -57,9 +63,14 @@ def fit(
         method: Exact maximum likelihood, or the conditional sum of squares.
         init: A warm start with the same orders. Only its ARMA coefficients matter. It replaces the
             search over several starts, except for series where it is NaN.
+        fixed: Coefficients to hold, with NaN for those to estimate, as a dict such as
+            `{"ar": [nan, 0, nan]}` or as `Params`. They broadcast against the batch. `sigma2` is
+            always estimated.
         optimizer: Any optax optimiser, in place of the built-in BFGS. Each series has its own.
         box_cox: Model a power of `y`: a lambda, or one per series, where 0 is the logarithm; or
             "auto" for `stats.box_cox_lambda`. Results come back on the original scale.
+        precision: "float32" searches in float32 to a tolerance of about 1e-3, and then checks and,
+            if need be, finishes each series in float64.
         max_steps: The most evaluations from each starting point.
         tolerance: A run has converged once it expects to gain less log-likelihood than this.
         progress: Show a progress bar.
@@ -70,15 +81,19 @@ def fit(
         >>> aj.fit(y, order=(0, 1, 1))
         Fit(ARIMA(0,1,1), shape=(100,), 100 converged)
     """
-    plan = read_plan(order, seasonal_order, box_cox, constant, method, max_steps, tolerance)
+    held = fixed_leaves(fixed)
+    plan = read_plan(
+        order, seasonal_order, box_cox, held, constant, method, precision, max_steps, tolerance
+    )
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise TypeError(
             f"optimizer must be an optax optimiser, such as optax.adam(0.05); got {optimizer!r}."
         )
     caller = Caller.of(y, exog)
-    caller = caller if not Caller.of(init, box_cox).traced else Caller.of(y, exog, init, box_cox)
+    others = init, box_cox, held
+    caller = Caller.of(y, exog, others) if Caller.of(others).traced else caller
     y, exog, batch = as_sample(y, exog)
-    given = read_lambdas(box_cox, batch)
+    given = read_lambdas(box_cox, batch) | read_fixed(held, plan.orders, exog.shape[-1], batch)
     start = _read_init(init, plan.orders, batch)
     with progress_bar(math.prod(batch), progress and not caller.traced) as advance:
         estimates = estimate(plan, y, exog, given, caller, advance, start, optimizer)
@@ -100,7 +115,9 @@ def estimate(
 ) -> Estimates:
     """`fit`, on checked inputs. `given` is as in a `Recipe`."""
     batch = np.broadcast_shapes(y.shape[:-1], exog.shape[:-2])
-    power = given.get("box_cox")
+    inputs = {name: x for name, x in given.items() if name in NAMES} | {"y": y, "exog": exog}
+    y, exog, given, init = jax.tree.map(_constant, (y, exog, given, init))
+    power, fixed = given.get("box_cox"), Fixed.of(given, plan.orders, exog.shape[-1], batch)
     if plan.auto_box_cox:
         power = align(untraced(box_cox_lambda(y, plan.orders.season)), 0, batch)
     rounded = isinstance(y, jax.core.Tracer) and y.dtype.itemsize < 8
@@ -113,29 +130,43 @@ def estimate(
             limits=Limits(plan.tolerance, plan.max_steps),
             dtype=caller.dtype,
             lost_resolution=resolution(y) if rounded else 0.0,
+            slots=fixed.most_free if fixed and sum(plan.orders.sizes) else None,
+            float32=plan.precision == "float32",
         )
         for gaps in GAP_ROUTES
     ]
-    rows = Rows(history(y, exog, batch), Given(init, power, None))
-    return run_batch(jobs, rows, route(y, exog), batch, caller, advance=advance)
+    rows = Rows(history(y, exog, batch), Given(init, power, None, None, fixed))
+    estimates = run_batch(jobs, rows, route(y, exog), batch, caller, advance=advance)
+    if not caller.traced:
+        return estimates
+    return with_derivatives(estimates, inputs, plan.method == "ml", caller)
+
+
+def _constant(x: AnyArray) -> AnyArray:
+    return jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x
 
 
 def read_plan(
     order: Any,
     seasonal_order: Any,
     box_cox: Any,
+    fixed: dict[str, AnyArray],
     constant: Any = None,
     method: Any = "ml",
+    precision: Any = "float64",
     max_steps: Any = 1000,
     tolerance: Any = 1e-7,
 ) -> GivenOrders:
     orders = Orders.parse(order, seasonal_order)
     as_choice(constant, "constant", (None, True, False))
     as_choice(method, "method", ("ml", "css"))
-    has_mean = not orders.lags if constant is None else bool(constant)
+    as_choice(precision, "precision", PRECISIONS)
+    has_mean = "mean" in fixed or not orders.lags if constant is None else bool(constant)
+    if "mean" in fixed and not has_mean:
+        raise ValueError("fixed has a mean, but constant=False leaves the model without one.")
     tolerance, max_steps = read_limits(max_steps, tolerance)
     return GivenOrders(
-        orders, has_mean, str(method), max_steps, tolerance, "float64", is_auto(box_cox)
+        orders, has_mean, str(method), max_steps, tolerance, str(precision), is_auto(box_cox)
     )
 
 

@@ -1,25 +1,30 @@
 """The objective: the likelihood with `beta`, `mean` and `sigma2` concentrated out."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from arimajax._estimate.fixed import overlay
 from arimajax._estimate.regression import generalised_least_squares, subtract
 from arimajax._estimate.starts import Tries, restarts
 from arimajax._filter.filters import Conditional, exact_filter
 from arimajax._filter.likelihood import run_filter, run_with_slopes
 from arimajax._filter.series import Series
-from arimajax._model.constraints import from_coordinates
+from arimajax._model.constraints import arma_partials, from_coordinates, is_ma, to_coordinates
 from arimajax._model.orders import Orders
-from arimajax._model.polynomials import Arma
+from arimajax._model.polynomials import Arma, divide, one
 from arimajax._optimize.driver import Evaluation
 from arimajax._runtime.sizes import Target
 
 # Added to the Gauss-Newton Hessian, which is singular wherever an AR and an MA root cancel.
 _RIDGE = 0.05
+# For direct polynomials: a value above that of any stationary model, and the log-likelihood that a
+# non-invertible one gives up, so that it loses to its invertible twin.
+_OUTSIDE, _TWIN = 1e3, 1e-3
 
 
 class Sample(NamedTuple):
@@ -32,9 +37,14 @@ class Sample(NamedTuple):
     # Where orders differ by lane, the optimiser has a few slots, (slot, coordinate, *lanes). Each
     # stands for the coordinate at which its row is 1, so that padding costs no derivatives.
     placement: Array | None
+    # Fixed ARMA coefficients, with NaN for free ones. A polynomial that has any is `direct`: its
+    # coordinates are its coefficients, because its partial autocorrelations are not free.
+    fixed: Array | None
+    direct: Array | None
 
     def expand(self, x: Array) -> Array:
-        return x if self.placement is None else jnp.sum(self.placement * x[:, None], axis=0)
+        x = x if self.placement is None else jnp.sum(self.placement * x[:, None], axis=0)
+        return x if self.fixed is None else overlay(x, self.fixed)
 
     def compress(self, x: Array) -> Array:
         return x if self.placement is None else jnp.sum(self.placement * x, axis=1)
@@ -61,38 +71,71 @@ class Objective:
     exact: bool  # Otherwise it is the conditional sum of squares.
     target: Target
 
-    def model(self, x: Array) -> Arma:
-        return from_coordinates(x, self.orders, fold=self.exact)
+    def model(self, x: Array, direct: Array | None) -> Arma:
+        arma = from_coordinates(x, self.orders, fold=self.exact)
+        return arma if direct is None else self.split(jnp.where(direct, x, arma.joined()))
+
+    def split(self, coefficients: Array) -> Arma:
+        return Arma.split(coefficients, self.orders.sizes, self.orders.season)
+
+    def coordinates(self, arma: Arma, direct: Array | None) -> Array:
+        x = to_coordinates(arma_partials(arma), self.orders, fold=self.exact)
+        return x if direct is None else jnp.where(direct, arma.joined(), x)
 
     def evaluate(self, x: Array, data: Sample) -> Evaluation:
         series, nobs = data.series, data.nobs
         identity = jnp.eye(len(x)).reshape(len(x), len(x), *(1,) * nobs.ndim)
         basis = identity * jnp.ones_like(x) if data.placement is None else data.placement
-        x = data.expand(x)
+        x, model = data.expand(x), functools.partial(self.model, direct=data.direct)
         kind = exact_filter(series) if self.exact else Conditional
         # These are optimal for x, so their own change with x does not move the value.
-        coefficients = generalised_least_squares(kind, self.model(x), series, self.target)
+        coefficients = generalised_least_squares(kind, model(x), series, self.target)
         sums, slopes = run_with_slopes(
-            kind, self.model, x, basis, subtract(series, coefficients), self.target
+            kind, model, x, basis, subtract(series, coefficients), self.target
         )
         # The floor gives a minimum to a recursion that holds without error.
         squares = sums.products[0, 0] + 1e-26 * nobs
-        return Evaluation(
+        here = Evaluation(
             value=(jnp.log(squares / nobs) + sums.log_det / nobs) / 2,
             gradient=(slopes.squares / squares + slopes.log_det / nobs) / 2,
             curvature=slopes.products / squares + _RIDGE * identity,
             extra=Profile(coefficients, squares, sums.log_det),
         )
+        return here if data.direct is None else self.hold_inside(here, x, basis, data)
+
+    def hold_inside(self, here: Evaluation, x: Array, basis: Array, data: Sample) -> Evaluation:
+        """Where a direct AR part is not stationary, lead back by way of its impulse response."""
+
+        def energy(x: Array) -> Array:
+            arma = self.model(x, data.direct)
+            polynomials = (jnp.concatenate([one(1, x), -c]) for c in (arma.ar, arma.seasonal_ar))
+            return jnp.log(sum(jnp.sum(divide(one(40, x), c) ** 2, axis=0) for c in polynomials))
+
+        def lead_back() -> Evaluation:
+            value, slopes = jax.vmap(lambda u: jax.jvp(energy, (x,), (u,)), 0, (None, 0))(basis)
+            identity = jnp.eye(len(basis)).reshape(len(basis), len(basis), *(1,) * value.ndim)
+            lost = jax.tree.map(lambda x: x * jnp.nan, here.extra)
+            instead = Evaluation(_OUTSIDE + value, slopes, identity, lost)
+            return jax.tree.map(functools.partial(jnp.where, outside), instead, here)
+
+        beyond = ~(jnp.abs(arma_partials(self.model(x, data.direct))) < 1)
+        ma = is_ma(self.orders).reshape(-1, *(1,) * data.nobs.ndim)
+        outside = jnp.any(beyond & ~ma, axis=0) & ~jnp.isnan(data.nobs)
+        here = here._replace(value=here.value + _TWIN / data.nobs * jnp.any(beyond & ma, axis=0))
+        return lax.cond(jnp.any(outside), lead_back, lambda: here)
 
     def starts(self, best: Array, solved: Array, data: Sample) -> tuple[Array, Array]:
-        sizes = data.sizes or self.orders.sizes
-        points, wanted = restarts(
-            self.orders, self.exact, data.expand(best), solved, data.tries, sizes
-        )
+        best, sizes = data.expand(best), data.sizes or self.orders.sizes
+        if data.direct is not None:
+            best = self.coordinates(self.model(best, data.direct), None)
+        points, wanted = restarts(self.orders, self.exact, best, solved, data.tries, sizes)
+        if data.direct is not None:
+            coefficients = jax.vmap(lambda x: self.model(x, None).joined())(points)
+            points = jnp.where(data.direct, coefficients, points)
         return jax.vmap(data.compress)(points), wanted
 
-    def exact_profile(self, x: Array, series: Series, coefficients: Array) -> Profile:
+    def exact_profile(self, arma: Arma, series: Series, coefficients: Array) -> Profile:
         """The exact likelihood's sums at estimates that were found in another way."""
         residuals = subtract(series, coefficients)
-        _, sums = run_filter(exact_filter(series), self.model(x), residuals, self.target)
+        _, sums = run_filter(exact_filter(series), arma, residuals, self.target)
         return Profile(coefficients, sums.products[0, 0], sums.log_det)

@@ -64,16 +64,27 @@ class Standard(NamedTuple):
 
 
 def standardise(
-    y: Array, exog: Array, design: Design, target: Target, structure: Structure | None = None
+    y: Array,
+    exog: Array,
+    design: Design,
+    target: Target,
+    structure: Structure | None = None,
+    mean: Array | None = None,
 ) -> tuple[Series, Standard]:
-    """The differenced columns, with redundant ones zeroed and `y` replaced by unit residuals."""
+    """The differenced columns, with redundant ones zeroed and `y` replaced by unit residuals.
+
+    A `mean` that is not NaN is taken out, and not estimated.
+    """
     observed, finite = observed_steps(y, exog)
     columns = jnp.concatenate([exog, y[:, None]], axis=1)
     differences = Differences.of(design.orders, structure)
     constant = design.constant if structure is None else structure.constant > 0
+    constant = constant if mean is None else constant & jnp.isnan(mean)
     level = jnp.where(constant & (differences.degree == 0), first_observed(columns, observed), 0)
     series = make_series(columns - level, observed, differences, design.gaps)
     values = series.values
+    if mean is not None:
+        values = values.at[:, -1:].add(-jnp.nan_to_num(mean) * series.ones)
     noise = rounding_noise(
         exog, observed, differences.count, design.exog_resolution, _REGRESSOR_SLACK
     )

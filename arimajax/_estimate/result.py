@@ -52,6 +52,13 @@ class Fit:
         return self.params, self._y, self._exog, self.shape
 
     @property
+    def _dropped(self) -> AnyArray:
+        """Which regressors were found to be redundant."""
+        left_out = ~self.estimated.beta & self.estimated.sigma2[..., None]
+        fixed = self._recipe.given.get("beta")
+        return left_out if fixed is None else left_out & namespace(fixed).isnan(fixed)
+
+    @property
     def ok(self) -> AnyArray:
         """Which series have usable results."""
         return is_ok(self.status)

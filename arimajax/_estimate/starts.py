@@ -44,7 +44,8 @@ class Tries(NamedTuple):
 
     zero: AnyArray
     ridges: AnyArray
-    boundary: AnyArray  # Those that lead towards it.
+    outwards: AnyArray  # Towards the MA boundary, or along it.
+    inwards: AnyArray  # Away from it.
 
 
 def restarts(
@@ -73,9 +74,9 @@ def restarts(
     plain = (np.arange(len(best)) < orders.p + orders.q)[:, None]
     close = ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
     for moved, partial in (
-        (close & tries.boundary, _TOWARDS_BOUNDARY[1]),
-        (on_boundary & tries.boundary, _JUST_INSIDE),
-        (on_boundary, _OFF_BOUNDARY[1]),
+        (close & tries.outwards, _TOWARDS_BOUNDARY[1]),
+        (on_boundary & tries.outwards, _JUST_INSIDE),
+        (on_boundary & tries.inwards, _OFF_BOUNDARY[1]),
     ):
         points.append(jnp.where(moved, sign * uniform(partial), best))
         wanted.append(solved & jnp.any(moved, axis=0))

@@ -16,18 +16,12 @@ from arimajax._filter.filters import exact_filter
 from arimajax._filter.likelihood import Sums, filter_sums, innovations
 from arimajax._filter.series import Series
 from arimajax._filter.tile import Tile
-from arimajax._model.constraints import arma_partials, is_ma
-from arimajax._model.orders import Orders
+from arimajax._model.constraints import on_boundary
 from arimajax._model.params import ARMA_LEAVES, Params
 from arimajax._model.polynomials import Arma, resize
 from arimajax._model.structure import Structure
-from arimajax._optimize.linear import eliminate
+from arimajax._optimize.linear import invert
 from arimajax._runtime.loops import one_kernel
-
-# An MA estimate this close to the circle, times nobs, is on it. So is an AR one within the second.
-_MA_BOUNDARY, _AR_BOUNDARY = 0.1, 1e-7
-# A parameter is unidentified if the others explain all but this share of its information.
-_SINGULAR = 1e-9
 
 
 def tile_covariance(tile: Tile, estimated: Params, structure: Structure, method: str) -> Array:
@@ -42,11 +36,11 @@ def tile_covariance(tile: Tile, estimated: Params, structure: Structure, method:
     blocks = [
         resize(getattr(estimated, name), n) for name, n in zip(ARMA_LEAVES, widths, strict=True)
     ]
-    free = jnp.concatenate(blocks) & ~_on_boundary(arma, tile.orders, standard.nobs)
+    free = jnp.concatenate(blocks) & ~on_boundary(arma, tile.orders, standard.nobs)
     mean = [] if estimated.mean is None else [estimated.mean[None]]
     used = jnp.concatenate([free, *mean, estimated.beta, estimated.sigma2[None]])
     outer = None if method == "hessian" else _outer_product(arma, series, tile)
-    inverse, known = _invert(outer if method == "opg" else _hessian(arma, series, free, tile), used)
+    inverse, known = invert(outer if method == "opg" else _hessian(arma, series, free, tile), used)
     if method == "sandwich":
         outer = jnp.where(used[:, None] & used, outer, 0)  # type: ignore[arg-type]
         inverse = jnp.einsum(
@@ -68,19 +62,11 @@ def tile_covariance(tile: Tile, estimated: Params, structure: Structure, method:
     return jnp.where(known[:, None] & known, covariance, jnp.nan)
 
 
-def _on_boundary(arma: Arma, orders: Orders, nobs: Array) -> Array:
-    """The coefficients of each polynomial that has a root on the unit circle."""
-    margin = jnp.where(is_ma(orders)[:, None], _MA_BOUNDARY / nobs, _AR_BOUNDARY)
-    near = ~(1 - jnp.abs(arma_partials(arma)) > margin)
-    blocks = jnp.split(near, np.cumsum(orders.sizes)[:-1])
-    return jnp.concatenate([jnp.broadcast_to(jnp.any(x, axis=0), x.shape) for x in blocks])
-
-
 def _direction(arma: Arma, index: Array) -> Arma:
     """A unit change in one coefficient."""
     sizes = [len(x) for x in jax.tree.leaves(arma)]
     unit = (jnp.arange(sum(sizes)) == index)[:, None] * jnp.ones(arma.ar.shape[1:])
-    return jax.tree.unflatten(jax.tree.structure(arma), jnp.split(unit, np.cumsum(sizes)[:-1]))
+    return Arma.split(unit, sizes, arma.season)
 
 
 def _hessian(arma: Arma, series: Series, free: Array, tile: Tile) -> Array:
@@ -145,18 +131,3 @@ def _outer_product(arma: Arma, series: Series, tile: Tile) -> Array:
     rest, scores = lax.scan(score, jnp.zeros_like(series.values), jnp.arange(max(n, 1)))
     scores = jnp.where(series.counted, jnp.concatenate([scores[:n], rest.swapaxes(0, 1)]), 0)
     return lax.map(lambda row: jnp.sum(row * scores, axis=1), scores)
-
-
-def _invert(matrix: Any, used: Array) -> tuple[Array, Array]:
-    """The inverse over the parameters that are used, and which of those are identified."""
-    n = len(used)
-    diagonal = jnp.moveaxis(jnp.diagonal(matrix), -1, 0)
-    scale = jnp.where(used & (diagonal > 0), lax.rsqrt(diagonal), 0)
-    scaled = jnp.where(used[:, None] & used, matrix, 0) * scale[:, None] * scale
-    identity = jnp.eye(n)[..., None] * jnp.ones_like(scaled)
-    solved, kept = eliminate(
-        jnp.concatenate([scaled, identity], axis=1), jnp.full_like(scale, _SINGULAR)
-    )
-    # A parameter that can stand in for an unidentified one is not identified either.
-    involved = jnp.any(~kept & (jnp.abs(solved[:, :n]) > 1e-3), axis=1)
-    return solved[:, n:] * scale[:, None] * scale, kept & ~involved

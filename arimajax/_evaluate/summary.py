@@ -129,7 +129,7 @@ def _coefficients(
     labels = [
         f"{name}{j + 1}" for name, x in zip(ARMA_LEAVES, blocks, strict=True) for j in range(len(x))
     ]
-    dropped = ~fit.estimated.beta & fit.estimated.sigma2
+    dropped = fit._dropped
     labels += [
         f"{name} (dropped)" if x else name for name, x in zip(regressors, dropped, strict=True)
     ]

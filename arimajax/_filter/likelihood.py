@@ -137,7 +137,7 @@ def run_with_slopes(
     return one_kernel(run, target)(x, basis, series, series.span)
 
 
-def gaussian_loglik(squares: Array, log_det: Array, nobs: Array, log_sigma2: Array) -> Array:
+def gaussian_loglik(squares: Any, log_det: Any, nobs: Array, log_sigma2: Array) -> Array:
     """The log-likelihood, given the sum of squared standardised innovations."""
     return -0.5 * (nobs * (jnp.log(2 * jnp.pi) + log_sigma2) + log_det + squares)
 

@@ -1,5 +1,6 @@
 """The log-likelihood of given parameters."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -7,13 +8,14 @@ import jax.numpy as jnp
 from jax import Array
 
 from arimajax._filter.filters import exact_filter
-from arimajax._filter.likelihood import gaussian_loglik, run_filter
+from arimajax._filter.likelihood import gaussian_loglik, innovations, run_filter
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._filter.tile import Task, Tile, run_task, stationary_arma
 from arimajax._model.box_cox import log_jacobian, vanishes
 from arimajax._model.mixed import AnyParams, as_params
 from arimajax._model.params import batch_shape
 from arimajax._runtime.inputs import as_data, as_regressors, broadcast_batches
+from arimajax._runtime.loops import one_kernel
 from arimajax._runtime.precision import AnyArray, Caller, untraced
 
 
@@ -26,7 +28,7 @@ class Score(NamedTuple):
     vanished: Array  # Whether it has lost the data.
 
 
-def loglik(params: AnyParams, y: Any, *, exog: Any = None) -> AnyArray:
+def loglik(params: AnyParams, y: Any, *, exog: Any = None, per_step: bool = False) -> AnyArray:
     """The exact Gaussian log-likelihood of each series, differentiable in every argument.
 
     Without gaps it is that of the differenced series. With gaps it is the density of the observed
@@ -38,6 +40,8 @@ def loglik(params: AnyParams, y: Any, *, exog: Any = None) -> AnyArray:
         params: Broadcasts against the batch.
         y: `(..., T)`, with NaN for a missing value, or a list of series of any lengths.
         exog: `(..., T, k)`, needed if `params` has `beta`.
+        per_step: Give `(..., T)`, the log-density of each value given those before it. The terms
+            add up to the whole, and are 0 at gaps and while the differencing starts up.
 
     Example:
         >>> import arimajax as aj
@@ -45,7 +49,11 @@ def loglik(params: AnyParams, y: Any, *, exog: Any = None) -> AnyArray:
         -4.3379
     """
     caller = Caller.of(params, y, exog)
-    return caller.deliver(score(*read_model_and_data(params, y, exog), caller).loglik)
+    model = read_model_and_data(params, y, exog)
+    if per_step:
+        task = Task(_terms, to_the_end=False)
+        return caller.deliver(run_task(task, model, caller, steps=-model[1].shape[-1]))
+    return caller.deliver(score(*model, caller).loglik)
 
 
 def read_model_and_data(
@@ -92,3 +100,15 @@ def _score(tile: Tile) -> Score:
     return Score(
         value, nobs, jnp.sum(observed, axis=0, dtype=jnp.int32), finite, jacobian, vanished
     )
+
+
+def _terms(tile: Tile) -> Array:
+    """Where the whole is not finite, every step has that value."""
+    series, whole = tile.series(), jax.lax.stop_gradient(_score(tile).loglik)
+    run = functools.partial(innovations, exact_filter(series), target=tile.target)
+    v, F = one_kernel(run, tile.target)(tile.arma, series, series.span)
+    counted = series.counted & jnp.isfinite(whole)
+    v, variance = jnp.where(counted, v[:, 0], 0), jnp.where(counted, F * tile.params.sigma2, 1)
+    terms = gaussian_loglik(v**2 / variance, 0.0, counted, jnp.log(variance))
+    terms += log_jacobian(tile.raw[None], tile.params.box_cox, counted[None])
+    return jnp.where(jnp.isfinite(whole), terms, whole)

@@ -8,12 +8,13 @@ from arimajax._model.mixed import AnyParams, model_index, models_of
 from arimajax._model.orders import Orders
 from arimajax._runtime.batch import align
 from arimajax._runtime.job import Routes, at_least_one_step
-from arimajax._runtime.precision import AnyArray, namespace
+from arimajax._runtime.precision import AnyArray, broadcasting, namespace
 
 # The `gaps` flag of the jobs that `route` chooses between, in order.
 GAP_ROUTES = (False, True)
 
 
+@broadcasting()
 def route(y: AnyArray, exog: AnyArray, *, to_the_end: bool = False) -> Routes:
     """Find the series with a gap. With `to_the_end`, missing values at the end are one too."""
     xp = namespace(y, exog)
@@ -28,6 +29,7 @@ def route(y: AnyArray, exog: AnyArray, *, to_the_end: bool = False) -> Routes:
     return Routes(((count > 0) & (count < span)).astype(np.int32), xp.where(count > 0, span, 0))
 
 
+@broadcasting()
 def route_models(
     params: AnyParams, y: AnyArray, exog: AnyArray, *, to_the_end: bool = False
 ) -> tuple[list[tuple[Orders, bool]], Routes]:

@@ -5,8 +5,10 @@ autocorrelations lie between -1 and 1 (Barndorff-Nielsen and Schou 1973). The op
 free coordinate for each of them. Trailing axes are lanes.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -15,8 +17,10 @@ from arimajax._model.orders import Orders
 from arimajax._model.polynomials import Arma, one, shift
 
 # Estimates stay this far inside the boundary.
-_EDGE = 1 - 1e-8
+EDGE = 1 - 1e-8
 _UNROLLED = 3
+# An MA estimate this close to the circle, times nobs, is on it. So is an AR one within the second.
+_MA_BOUNDARY, _AR_BOUNDARY = 0.1, 1e-7
 
 
 def from_partials(partials: Array) -> Array:
@@ -40,7 +44,7 @@ def to_partials(coefficients: Array) -> Array:
     def step(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         polynomial, mirror = carry
         partial = -mirror[0]
-        inside = jnp.where(jnp.abs(partial) < 1, partial, jnp.sign(partial) * _EDGE)
+        inside = jnp.where(jnp.abs(partial) < 1, partial, jnp.sign(partial) * EDGE)
         scale = 1 / ((1 - inside) * (1 + inside))
         lowered = (
             (polynomial + inside * mirror) * scale,
@@ -69,9 +73,9 @@ def arma_partials(arma: Arma) -> Array:
 
 def to_coordinates(partials: Array, orders: Orders, fold: bool) -> Array:
     """Coordinates for partial autocorrelations, which are first pulled inside the boundary."""
-    partials = jnp.clip(partials / _EDGE, -1, 1)
+    partials = jnp.clip(partials / EDGE, -1, 1)
     # The top of the sine is flat, so an optimiser would never leave it.
-    angles = jnp.arcsin(jnp.clip(partials, -_EDGE, _EDGE))
+    angles = jnp.arcsin(jnp.clip(partials, -EDGE, EDGE))
     return jnp.where(_along_lanes(is_ma(orders) & fold, partials), partials, angles)
 
 
@@ -85,10 +89,10 @@ def from_coordinates(x: Array, orders: Orders, fold: bool) -> Arma:
     ar, ma, seasonal_ar, seasonal_ma = jnp.split(x, np.cumsum(orders.sizes)[:-1])
     squash = _reflect if fold else jnp.sin
     return Arma(
-        from_partials(_EDGE * jnp.sin(ar)),
-        -from_partials(_EDGE * squash(ma)),
-        from_partials(_EDGE * jnp.sin(seasonal_ar)),
-        -from_partials(_EDGE * squash(seasonal_ma)),
+        from_partials(EDGE * jnp.sin(ar)),
+        -from_partials(EDGE * squash(ma)),
+        from_partials(EDGE * jnp.sin(seasonal_ar)),
+        -from_partials(EDGE * squash(seasonal_ma)),
         orders.season,
     )
 
@@ -99,22 +103,47 @@ def principal(x: Array, orders: Orders, fold: bool) -> Array:
     return half_period * _reflect(x / half_period)
 
 
+def any_in_polynomial(flags: Array, orders: Orders) -> Array:
+    """For each coordinate, whether any of its polynomial's is flagged."""
+    blocks = jnp.split(flags, np.cumsum(orders.sizes)[:-1])
+    return jnp.concatenate([jnp.broadcast_to(jnp.any(x, axis=0), x.shape) for x in blocks])
+
+
+def on_boundary(arma: Arma, orders: Orders, nobs: Array) -> Array:
+    """The coefficients of each polynomial that has a root on the unit circle."""
+    margin = jnp.where(is_ma(orders)[:, None], _MA_BOUNDARY / nobs, _AR_BOUNDARY)
+    return any_in_polynomial(~(1 - jnp.abs(arma_partials(arma)) > margin), orders)
+
+
 def round_inside(arma: Arma, dtype: np.dtype[Any]) -> Arma:
+    signs = Arma(1, -1, 1, -1, arma.season)  # type: ignore[arg-type]
+    return jax.tree.map(lambda x, sign: sign * round_stationary(sign * x, dtype), arma, signs)
+
+
+def round_stationary(coefficients: Array, dtype: np.dtype[Any]) -> Array:
     """Round to a narrower float type, moving roots outwards as far as it takes to stay inside."""
     info = jnp.finfo(dtype)
     if info.bits == 64:
-        return arma
-    radii = np.maximum(1 - np.append(0, info.eps * 4.0 ** np.arange(info.nmant // 2 + 2)), 0)
+        return coefficients
+    pulls = np.minimum(np.append(0, info.eps * 4.0 ** np.arange(info.nmant // 2 + 2)), 1)
+    inside = shrink(
+        coefficients, pulls, lambda x: lax.reduce_precision(x, info.nexp, info.nmant), 1
+    )
+    return jnp.where(is_stationary(coefficients), inside, coefficients)
 
-    def inside(coefficients: Array) -> Array:
-        powers = radii ** np.arange(1, len(coefficients) + 1)[:, None]
-        shrunk = coefficients[:, None] * _along_lanes(powers, coefficients[:, None])
-        rounded = lax.reduce_precision(shrunk, info.nexp, info.nmant)
-        first = jnp.argmax(is_stationary(rounded), axis=0)
-        return jnp.take_along_axis(rounded, first[None, None], axis=1)[:, 0]
 
-    ar, ma, seasonal_ar, seasonal_ma = arma.ar, -arma.ma, arma.seasonal_ar, -arma.seasonal_ma
-    return Arma(inside(ar), -inside(ma), inside(seasonal_ar), -inside(seasonal_ma), arma.season)
+def shrink(
+    coefficients: Array, pulls: np.ndarray[Any, Any], finish: Callable[[Array], Array], edge: float
+) -> Array:
+    """Multiply the inverse roots by 1 - pull, and `finish`.
+
+    It takes the first pull that leaves the partial autocorrelations within `edge`, or gives NaN.
+    """
+    powers = (1 - pulls) ** np.arange(1, len(coefficients) + 1)[:, None]
+    options = finish(coefficients[:, None] * _along_lanes(powers, coefficients[:, None]))
+    inside = jnp.all(jnp.abs(to_partials(options)) < edge, axis=0)
+    first = jnp.take_along_axis(options, jnp.argmax(inside, axis=0)[None, None], axis=1)[:, 0]
+    return jnp.where(jnp.any(inside, axis=0), first, jnp.nan)
 
 
 def _reflect(x: Array) -> Array:

@@ -1,10 +1,11 @@
 """Lag polynomials, stored by rising power of B along the first axis and cut to a fixed size."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 
@@ -66,6 +67,15 @@ class Arma:
     def white_noise(cls, lanes: tuple[int, ...]) -> "Arma":
         none = jnp.zeros((0, *lanes))
         return cls(none, none, none, none, 1)
+
+    @classmethod
+    def split(cls, coefficients: Array, sizes: Sequence[int], season: int) -> "Arma":
+        """The inverse of `joined`."""
+        ar, ma, seasonal_ar, seasonal_ma = jnp.split(coefficients, np.cumsum(sizes)[:-1])
+        return cls(ar, ma, seasonal_ar, seasonal_ma, season)
+
+    def joined(self) -> Array:
+        return jnp.concatenate(jax.tree.leaves(self))
 
     @property
     def ar_degree(self) -> int:

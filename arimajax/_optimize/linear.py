@@ -1,9 +1,13 @@
 """Small symmetric systems, solved without LAPACK. Trailing axes are lanes."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array, lax
 
 _UNROLLED = 4
+# A parameter is unidentified if the others explain all but this share of its information.
+_SINGULAR = 1e-9
 
 
 def eliminate(augmented: Array, floors: Array) -> tuple[Array, Array]:
@@ -36,3 +40,19 @@ def solve(matrix: Array, vector: Array) -> Array:
     """Solve a positive definite system."""
     augmented = jnp.concatenate([matrix, vector[:, None]], axis=1)
     return eliminate(augmented, jnp.zeros_like(vector))[0][:, -1]
+
+
+def invert(matrix: Any, used: Array) -> tuple[Array, Array]:
+    """The inverse over the parameters that are used, and which of those are identified."""
+    n = len(used)
+    diagonal = jnp.moveaxis(jnp.diagonal(matrix), -1, 0)
+    positive = used & (diagonal > 0)
+    scale = jnp.where(positive, lax.rsqrt(jnp.where(positive, diagonal, 1)), 0)
+    scaled = jnp.where(used[:, None] & used, matrix, 0) * scale[:, None] * scale
+    identity = jnp.eye(n)[..., None] * jnp.ones_like(scaled)
+    solved, kept = eliminate(
+        jnp.concatenate([scaled, identity], axis=1), jnp.full_like(scale, _SINGULAR)
+    )
+    # A parameter that can stand in for an unidentified one is not identified either.
+    involved = jnp.any(~kept & (jnp.abs(solved[:, :n]) > 1e-3), axis=1)
+    return solved[:, n:] * scale[:, None] * scale, kept & ~involved

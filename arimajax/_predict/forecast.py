@@ -1,7 +1,7 @@
 """Forecast a fitted batch."""
 
 import dataclasses
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -27,7 +27,14 @@ from arimajax._runtime.inputs import (
 )
 from arimajax._runtime.job import Rows
 from arimajax._runtime.loops import map_tiles
-from arimajax._runtime.precision import AnyArray, Caller, namespace, resolution, untraced
+from arimajax._runtime.precision import (
+    AnyArray,
+    Caller,
+    broadcasting,
+    namespace,
+    resolution,
+    untraced,
+)
 from arimajax._runtime.sizes import Target, round_up
 
 _SHORTEST_HORIZON = 32
@@ -100,6 +107,7 @@ def error_moments(
     return run_task(task, fit._model, caller, steps=horizon)
 
 
+@broadcasting()
 def finish(
     fit: Fit, mean: AnyArray, std: AnyArray, exog: AnyArray, corrected: bool, total: bool = False
 ) -> Forecast:
@@ -120,6 +128,7 @@ def forecast_sigma(fit: Fit, corrected: bool) -> AnyArray:
     return sigma * fit._variance_correction**0.5 if corrected else sigma
 
 
+@broadcasting()
 def power_and_floor(fit: Fit) -> tuple[AnyArray, AnyArray]:
     """Lambda, and the least value to forecast under it, each (..., 1)."""
     power: AnyArray = fit.params.box_cox
@@ -129,6 +138,7 @@ def power_and_floor(fit: Fit) -> tuple[AnyArray, AnyArray]:
     return power[..., None], xp.where(signed, -np.inf, 0)[..., None]
 
 
+@broadcasting()
 def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
     """x' beta at each step, and NaN where a regressor that matters is not finite."""
     xp = namespace(beta, exog)
@@ -142,7 +152,7 @@ def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
 def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:
     """Warn where a regressor that was dropped as redundant stops being so in the future."""
     batch = np.broadcast_shapes(fit.shape, future.shape[:-2])
-    dropped = ~fit.estimated.beta & (fit.params.beta == 0) & fit.estimated.sigma2[..., None]
+    dropped = fit._dropped & (fit.params.beta == 0)
     suspect = np.broadcast_to(dropped.any(-1), batch)
     if not suspect.any():
         return
@@ -179,7 +189,6 @@ class _RankJob:
 
     design: Design
     regressors: int
-    differentiable: ClassVar[bool] = False
 
     def footprint(self) -> tuple[int, int]:
         size = self.regressors + 2 + (sum(self.design.orders.lags) if self.design.gaps else 0)

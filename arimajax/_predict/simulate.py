@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -100,7 +100,7 @@ def simulate(
     y = run_batch(jobs, Rows(None, inputs), routes, batch, caller, steps=length)
     if not caller.traced:
         _report_invalid(np.isnan(y[..., 0]))
-    y = y + regression_effect(params.beta, exog) if exog.shape[-1] else y
+    y = y + align(regression_effect(params.beta, exog), 1, batch) if exog.shape[-1] else y
     if params.box_cox is not None:
         power = jax.lax.stop_gradient(params.box_cox) if caller.traced else params.box_cox
         y = restore(y, align(power, 0, batch)[..., None])
@@ -112,7 +112,6 @@ class _SimulateJob:
     orders: Orders
     length: int
     key_kind: Any
-    differentiable: ClassVar[bool] = True
 
     def footprint(self) -> tuple[int, int]:
         return self.orders.state_numbers(gaps=False), self.length

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from arimajax._runtime.devices import devices_of, exchange, on_each, own_rows
 from arimajax._runtime.job import Job, Routes, Rows, row_size
 from arimajax._runtime.precision import Caller, float64, is_float
 from arimajax._runtime.progress import Advance
@@ -36,46 +37,53 @@ def run_eager(
     route, work = (np.broadcast_to(x, batch).reshape(size) for x in routes)
     # On a device, a second thread prepares the next chunk while one runs.
     workers = _cores() if caller.platform == "cpu" else 2
+    devices, mine = devices_of(caller), np.arange(size)[own_rows(caller)]
+    spread = len(devices)
 
-    tasks: list[tuple[Any, Rows, Index]] = []
-    for index in np.unique(route).tolist() or [0]:
-        members = np.flatnonzero(route == index)
+    tasks: list[tuple[Any, Rows, list[Index]]] = []
+    for index in np.unique(route[mine]).tolist() or [0]:
+        members = mine[route[mine] == index]
         members = members[np.argsort(-work[members], kind="stable")]
-        one_row = _chunk_shapes(rows, len(layout), 1)
-        lanes, capacity = tile_and_chunk(
-            caller.platform, *row_size(jobs[index], one_row), len(members)
-        )
-        shapes = _chunk_shapes(rows, len(layout), capacity)
+        one_row = row_size(jobs[index], _chunk_shapes(rows, len(layout), 1))
+        lanes, capacity = tile_and_chunk(caller.platform, *one_row, -(-len(members) // spread))
+        shapes = _chunk_shapes(rows, len(layout), capacity * spread)
         leaves, tree = jax.tree.flatten(shapes)
         program = _compile(
-            jobs[index], Target(caller.platform, lanes), tree, tuple(leaves), caller.place
+            jobs[index], Target(caller.platform, lanes), tree, tuple(leaves), devices
         )
-        tasks += [(program, shapes, chunk) for chunk in _split(members, capacity, lanes, workers)]
+        chunks = _split(members, capacity, lanes, workers, spread)
+        tasks += [(program, shapes, chunks[i : i + spread]) for i in range(0, len(chunks), spread)]
 
     empty = crop(jax.tree.map(lambda x: np.empty((0, *x.shape[1:]), x.dtype), program.out_info))
     results = jax.tree.map(lambda x: np.empty((size, *x.shape[1:]), x.dtype), empty)
 
-    def run(task: tuple[Any, Rows, Index]) -> int:
-        program, shapes, chunk = task
-        where = np.unravel_index(chunk, layout)
-        inputs = jax.tree.map(lambda x, shape: _pad(x[where], shape), rows, shapes)
+    def run(task: tuple[Any, Rows, list[Index]]) -> int:
+        program, shapes, chunks = task
+        inputs = jax.tree.map(functools.partial(_gather, chunks, layout), rows, shapes)
+        counts = np.array(list(map(len, chunks)), np.int32)
         with float64():
-            outputs = crop(jax.tree.map(np.asarray, program(inputs, np.int32(len(chunk)))))
+            outputs = crop(jax.tree.map(np.asarray, program(inputs, counts)))
         for result, output in zip(jax.tree.leaves(results), jax.tree.leaves(outputs), strict=True):
-            result[chunk] = output[: len(chunk)]
-        return len(chunk)
+            for chunk, part in zip(chunks, np.split(output, spread), strict=True):
+                result[chunk] = part[: len(chunk)]
+        return int(counts.sum())
 
     with ThreadPoolExecutor(workers) as pool:
         for done in (pool.map if min(workers, len(tasks)) > 1 else map)(run, tasks):
             advance(done)
+    exchange(results, caller)
+    advance(size - len(mine))
     return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
 
 
 @functools.lru_cache(maxsize=128)
-def _compile(job: Job, target: Target, tree: Any, shapes: tuple[Any, ...], device: Any) -> Any:
-    with float64(), jax.default_device(device):
-        program = jax.jit(lambda rows, count: job(rows, count, target))
-        lowered = program.lower(tree.unflatten(shapes), jax.ShapeDtypeStruct((), np.int32))
+def _compile(
+    job: Job, target: Target, tree: Any, shapes: tuple[Any, ...], devices: tuple[Any, ...]
+) -> Any:
+    with float64(), jax.default_device(devices[0]):
+        program = jax.jit(on_each(lambda rows, counts: job(rows, counts[0], target), devices))
+        counts = jax.ShapeDtypeStruct((len(devices),), np.int32)
+        lowered = program.lower(tree.unflatten(shapes), counts)
         return lowered.compile(_cpu_options(job) if target.platform == "cpu" else None)
 
 
@@ -102,22 +110,28 @@ def _chunk_shapes(rows: Rows, batch_ndim: int, capacity: int) -> Rows:
     )
 
 
-def _split(members: Index, capacity: int, lanes: int, workers: int) -> list[Index]:
-    """Deal the members out like cards, so that every worker gets its share of the long ones."""
-    count = -(-len(members) // capacity)
-    count = max(count, min(-(-count // workers) * workers, len(members) // lanes))
-    return [members[first::count] for first in range(count)]
+def _split(members: Index, capacity: int, lanes: int, workers: int, devices: int) -> list[Index]:
+    """Deal the members out like cards, so that every worker gets its share of the long ones.
+
+    Each call takes one chunk for every device.
+    """
+    calls = -(-len(members) // (capacity * devices))
+    calls = max(calls, min(-(-calls // workers) * workers, len(members) // (lanes * devices)))
+    return [members[first :: calls * devices] for first in range(calls * devices)]
 
 
-def _pad(x: NDArray[Any], shape: jax.ShapeDtypeStruct) -> NDArray[Any]:
-    padded = np.zeros(shape.shape, shape.dtype)
-    if x.shape[1:] == shape.shape[1:]:
-        padded[: len(x)] = x
-    else:
-        start = shape.shape[1] - x.shape[1]
-        padded[: len(x), :start] = np.nan
-        padded[: len(x), start:] = x
-    return padded
+def _gather(
+    chunks: list[Index], layout: tuple[int, ...], x: NDArray[Any], shape: jax.ShapeDtypeStruct
+) -> NDArray[Any]:
+    """The rows of each chunk in its part of a buffer, with NaN before a history that is shorter."""
+    buffer = np.zeros(shape.shape, shape.dtype)
+    for chunk, part in zip(chunks, np.split(buffer, len(chunks)), strict=True):
+        rows, part = x[np.unravel_index(chunk, layout)], part[: len(chunk)]
+        if rows.shape != part.shape:
+            start = part.shape[1] - rows.shape[1]
+            part[:, :start], part = np.nan, part[:, start:]
+        part[...] = rows
+    return buffer
 
 
 def _cores() -> int:

@@ -1,6 +1,6 @@
 """What the runtime is given to run."""
 
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -29,8 +29,6 @@ class Job(Protocol):
 
     One that sets `fully_optimised` gets the compiler's slowest passes.
     """
-
-    differentiable: ClassVar[bool]
 
     def footprint(self) -> tuple[int, int]:
         """For each row, the numbers in its loop state, and in its results."""

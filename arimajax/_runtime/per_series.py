@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 from jax import Array
@@ -37,7 +37,6 @@ class _SeriesJob:
     function: Callable[..., Any]
     settings: tuple[Hashable, ...]
     width: int
-    differentiable: ClassVar[bool] = True
 
     def footprint(self) -> tuple[int, int]:
         return max(self.width, 64), self.width

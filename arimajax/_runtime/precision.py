@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
+from jax.experimental import multihost_utils
 
 # A NumPy or a JAX array, whichever the caller works in.
 AnyArray: TypeAlias = Any
@@ -23,6 +24,13 @@ def float64() -> Iterator[None]:
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
     ):
+        yield
+
+
+@contextlib.contextmanager
+def broadcasting() -> Iterator[None]:
+    """Batch shapes broadcast as in NumPy, even for a caller who has told JAX to forbid that."""
+    with jax.numpy_rank_promotion("allow"):
         yield
 
 
@@ -42,7 +50,18 @@ def resolution(x: AnyArray) -> float:
 
 def untraced(tree: Tree) -> Tree:
     """Every array that has a value, as NumPy."""
-    return jax.tree.map(lambda x: x if isinstance(x, Tracer) else np.asarray(x), tree)
+
+    def fetch(x: Any) -> Any:
+        if isinstance(x, Tracer):
+            return x
+        return multihost_utils.process_allgather(x, tiled=True) if _is_global(x) else np.asarray(x)
+
+    return jax.tree.map(fetch, tree)
+
+
+def _is_global(x: Any) -> bool:
+    """Whether it is an array that spans several processes."""
+    return isinstance(x, jax.Array) and not isinstance(x, Tracer) and not x.is_fully_addressable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +71,8 @@ class Caller:
     dtype: np.dtype[Any]
     uses_jax: bool
     traced: bool
-    device: Any  # None for JAX's default.
+    device: Any  # None unless the arrays are committed to one.
+    collective: bool = False  # Whether all processes of a cluster make this call together.
 
     @classmethod
     def of(cls, *inputs: Any) -> "Caller":
@@ -63,13 +83,14 @@ class Caller:
         if not arrays and not traced:
             return cls(np.dtype(np.float64), False, False, None)
         floats = [x.dtype for x in arrays if is_float(x)] or [jnp.result_type(float)]
-        placed = [x.devices() for x in arrays if not isinstance(x, Tracer)]
+        placed = [x.devices() for x in arrays if not isinstance(x, Tracer) and x.committed]
         device = next((min(devices) for devices in placed if len(devices) == 1), None)
-        return cls(np.dtype(max(floats, key=lambda dtype: dtype.itemsize)), True, traced, device)
+        dtype = np.dtype(max(floats, key=lambda dtype: dtype.itemsize))
+        return cls(dtype, True, traced, device, any(map(_is_global, arrays)))
 
     @property
     def place(self) -> Any:
-        """Where to compute: a device, the name of a platform, or None for JAX's first device."""
+        """Where to compute: a device, the name of a platform, or None for all devices."""
         return self.device or jax.config.jax_default_device  # type: ignore[attr-defined]
 
     @property

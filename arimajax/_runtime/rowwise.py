@@ -12,26 +12,36 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
+from jax.sharding import PartitionSpec
 
-from arimajax._runtime.precision import float64, is_float
+from arimajax._runtime.precision import Caller, float64, is_float
+from arimajax._runtime.sizes import Target
 
-# Hashable. Takes and returns arrays that have the rows on their first axis, for any number of rows.
+# Hashable. Takes a `Target` and arrays, and returns arrays. All have the rows on their first axis,
+# and there may be any number of rows.
 Function = Callable[..., Sequence[Array]]
 
 _primitive = Primitive("arimajax_rowwise")
 _primitive.multiple_results = True
 
 
-def rowwise(function: Function, rows: Sequence[Array], *, differentiable: bool) -> list[Array]:
-    return list(_primitive.bind(*rows, function=function, differentiable=differentiable))
+def rowwise(function: Function, rows: Sequence[Array]) -> list[Array]:
+    # Inside `shard_map`, the results differ between devices if any argument does.
+    own = [jax.typeof(x).manual_axis_type.varying for x in rows]
+    missing = [tuple(frozenset().union(*own) - axes) for axes in own]
+    rows = [
+        lax.pcast(x, axes, to="varying") if axes else x
+        for x, axes in zip(rows, missing, strict=True)
+    ]
+    return list(_primitive.bind(*rows, function=function))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _call(function: Function, *rows: Array) -> list[Array]:
-    return list(function(*rows))
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _call(function: Function, platform: str, *rows: Array) -> list[Array]:
+    return list(function(Target(platform), *rows))
 
 
 def _substitute(chosen: Sequence[bool], new: Sequence[Any], others: Sequence[Any]) -> list[Any]:
@@ -40,9 +50,12 @@ def _substitute(chosen: Sequence[bool], new: Sequence[Any], others: Sequence[Any
     return [next(sources[flag]) for flag in chosen]
 
 
-def _holding(function: Function, varied: Sequence[bool], held: Sequence[Array]) -> Function:
-    """The float results, as a function of the varied arguments alone."""
-    return lambda *args: [x for x in function(*_substitute(varied, args, held)) if is_float(x)]
+def _holding(
+    function: Function, target: Target, varied: Sequence[bool], held: Sequence[Array]
+) -> Callable[..., list[Array]]:
+    """The float results, as a function of the varied arguments alone that can be differentiated."""
+    whole = functools.partial(function, target._replace(reversible=True))
+    return lambda *args: [x for x in whole(*_substitute(varied, args, held)) if is_float(x)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,11 +65,11 @@ class _Tangent:
     function: Function
     varied: tuple[bool, ...]
 
-    def __call__(self, *rows: Array) -> Sequence[Array]:
+    def __call__(self, target: Target, *rows: Array) -> Sequence[Array]:
         args, tangents = rows[: len(self.varied)], rows[len(self.varied) :]
         point = tuple(x for x, flag in zip(args, self.varied, strict=True) if flag)
         held = [x for x, flag in zip(args, self.varied, strict=True) if not flag]
-        return list(jax.jvp(_holding(self.function, self.varied, held), point, tangents)[1])
+        return list(jax.jvp(_holding(self.function, target, self.varied, held), point, tangents)[1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,33 +80,46 @@ class _Transposed:
     linear: tuple[bool, ...]
     row_types: tuple[tuple[tuple[int, ...], Any], ...]  # Shape and type of each linear argument.
 
-    def __call__(self, *rows: Array) -> Sequence[Array]:
+    def __call__(self, target: Target, *rows: Array) -> Sequence[Array]:
         held, cotangents = rows[: self.linear.count(False)], rows[self.linear.count(False) :]
         zeros = [jnp.zeros((len(rows[0]), *shape), dtype) for shape, dtype in self.row_types]
-        _, pull_back = jax.vjp(_holding(self.function, self.linear, held), *zeros)
+        _, pull_back = jax.vjp(_holding(self.function, target, self.linear, held), *zeros)
         return list(pull_back(list(cotangents)))
 
 
-def _run(*rows: Array, function: Function, differentiable: bool) -> list[Array]:
+def _run(*rows: Array, function: Function, platform: str | None = None) -> list[Array]:
     with float64():
-        return list(_call(function, *rows))
+        return list(_call(function, platform or Caller.of(rows).platform, *rows))
 
 
-def _abstract(*rows: Any, function: Function, differentiable: bool) -> list[Any]:
+def _abstract(*rows: Any, function: Function) -> list[Any]:
+    shapes = (jax.ShapeDtypeStruct(x.shape, x.dtype) for x in rows)
     with float64():
-        results = _call.eval_shape(
-            function, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in rows)
-        )
-    return [jax.core.ShapedArray(x.shape, x.dtype) for x in results]
+        results = _call.eval_shape(function, Caller.of().platform, *shapes)
+    whole = rows[0].sharding.update(spec=PartitionSpec())
+    return [
+        rows[0].update(shape=x.shape, dtype=x.dtype, weak_type=False, sharding=whole)
+        for x in results
+    ]
 
 
-def _lower(context: Any, *rows: Any, **params: Any) -> Any:
+def _lower(context: Any, *rows: Any, function: Function) -> Any:
+    """Only now is it certain which platform the program is for."""
+    platforms = context.platforms or context.module_context.platforms
+    platform = next((name for name in platforms if name != "cpu"), "cpu")
+    run = functools.partial(_run, function=function, platform=platform)
+
+    def local(types: Sequence[Any]) -> list[Any]:
+        """The inside has no need to know what `shard_map` does around it."""
+        return [x.update(manual_axis_type=jax.core.ShapedArray((), bool).mat) for x in types]
+
+    context = context.replace(avals_in=local(context.avals_in), avals_out=local(context.avals_out))
     with float64():
-        return mlir.lower_fun(_run, multiple_results=True)(context, *rows, **params)
+        return mlir.lower_fun(run, multiple_results=True)(context, *rows)
 
 
 def _batch(
-    rows: Sequence[Array], axes: Sequence[int | None], **params: Any
+    rows: Sequence[Array], axes: Sequence[int | None], *, function: Function
 ) -> tuple[list[Array], list[int]]:
     pairs = list(zip(rows, axes, strict=True))
     size = next(x.shape[axis] for x, axis in pairs if axis is not None)
@@ -102,34 +128,27 @@ def _batch(
         for x, axis in pairs
     ]
     count = stacked[0].shape[1]
-    results = _primitive.bind(*(x.reshape(size * count, *x.shape[2:]) for x in stacked), **params)
+    results = rowwise(function, [x.reshape(size * count, *x.shape[2:]) for x in stacked])
     return [x.reshape(size, count, *x.shape[1:]) for x in results], [0] * len(results)
 
 
 def _jvp(
-    rows: Sequence[Array], tangents: Sequence[Any], *, function: Function, differentiable: bool
+    rows: Sequence[Array], tangents: Sequence[Any], *, function: Function
 ) -> tuple[list[Array], list[Any]]:
-    if not differentiable:
-        raise TypeError(
-            "This call runs an optimiser and cannot be differentiated. Pass its inputs through "
-            "jax.lax.stop_gradient, or differentiate arimajax.loglik instead."
-        )
-    results = rowwise(function, rows, differentiable=True)
+    results = rowwise(function, rows)
     varied = tuple(type(t) is not ad.Zero for t in tangents)
     given = [t for t in tangents if type(t) is not ad.Zero]
-    moved = rowwise(_Tangent(function, varied), [*rows, *given], differentiable=True)
+    moved = rowwise(_Tangent(function, varied), [*rows, *given])
     zeros = [ad.Zero(jax.typeof(x).to_tangent_aval()) for x in results if not is_float(x)]
     return results, _substitute([is_float(x) for x in results], moved, zeros)
 
 
-def _transpose(
-    cotangents: Sequence[Any], *rows: Any, function: Function, differentiable: bool
-) -> list[Any]:
+def _transpose(cotangents: Sequence[Any], *rows: Any, function: Function) -> list[Any]:
     linear = tuple(ad.is_undefined_primal(x) for x in rows)
     types = tuple((x.aval.shape[1:], x.aval.dtype) for x in rows if ad.is_undefined_primal(x))
     held = [x for x in rows if not ad.is_undefined_primal(x)]
     given = [ad.instantiate_zeros(x) for x in cotangents]
-    pulled = rowwise(_Transposed(function, linear, types), [*held, *given], differentiable=True)
+    pulled = rowwise(_Transposed(function, linear, types), [*held, *given])
     return _substitute(linear, pulled, [None] * len(held))
 
 

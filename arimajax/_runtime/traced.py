@@ -34,11 +34,13 @@ def run_traced(
 
     flat = list(map(flatten, leaves, packed))
     chosen = tuple((index, jobs[index]) for index in used or [0])
-    program = _Program(chosen, tree, packed, caller.platform, caller.dtype)
-    results = rowwise(program, flat, differentiable=jobs[0].differentiable)
+    program = _Program(chosen, tree, packed, caller.dtype)
+    results = rowwise(program, flat)
     with float64():
         shapes = _nested.eval_shape(
-            program, *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in flat)
+            program,
+            Target(caller.platform),
+            *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in flat),
         )
     results = [x.reshape(batch + x.shape[1:]) for x in results]
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
@@ -51,13 +53,12 @@ class _Program:
     jobs: tuple[tuple[int, Job], ...]
     tree: Any
     packed: tuple[bool, ...]
-    platform: str
     dtype: np.dtype[Any]
 
-    def __call__(self, *flat: Array) -> list[Array]:
-        return jax.tree.leaves(_nested(self, *flat))
+    def __call__(self, target: Target, *flat: Array) -> list[Array]:
+        return jax.tree.leaves(_nested(self, target, *flat))
 
-    def run(self, *flat: Array) -> Any:
+    def run(self, target: Target, *flat: Array) -> Any:
         size = len(flat[0])
         # An empty batch still needs the shapes of its results.
         filled = [x if size else jnp.zeros((1, *x.shape[1:]), x.dtype) for x in flat]
@@ -65,24 +66,25 @@ class _Program:
         merged = None
         for index, job in self.jobs:
             mine = routes.job == index
-            results = self.run_job(job, rows, mine, routes.work)
+            results = _run_job(job, rows, mine, routes.work, target)
             merged = results if merged is None else _choose(mine, results, merged)
         return jax.tree.map(
             lambda x: x[:size].astype(self.dtype if is_float(x) else x.dtype), merged
         )
 
-    def run_job(self, job: Job, rows: Rows, mine: Array, work: Array) -> Any:
-        size = len(mine)
-        lanes = min(size, tile_and_chunk(self.platform, *row_size(job, rows), size)[0])
-        order = jnp.argsort(jnp.where(mine, -work, 1))
-        padded = jnp.pad(order, (0, -size % lanes), mode="edge")
-        target = Target(self.platform, lanes, job.differentiable)
-        results = job(jax.tree.map(lambda x: x[padded], rows), jnp.sum(mine), target)
-        back = jnp.argsort(order)
-        return jax.tree.map(lambda x: x[back], results)
+
+def _run_job(job: Job, rows: Rows, mine: Array, work: Array, target: Target) -> Any:
+    size = len(mine)
+    lanes = min(size, tile_and_chunk(target.platform, *row_size(job, rows), size)[0])
+    order = jnp.argsort(jnp.where(mine, -work, 1))
+    padded = jnp.pad(order, (0, -size % lanes), mode="edge")
+    rows = jax.tree.map(lambda x: x[padded], rows)
+    results = job(rows, jnp.sum(mine), target._replace(lanes=lanes))
+    back = jnp.argsort(order)
+    return jax.tree.map(lambda x: x[back], results)
 
 
-_nested = jax.jit(_Program.run, static_argnums=0)
+_nested = jax.jit(_Program.run, static_argnums=(0, 1))
 
 
 def _widen(x: Array, packed: bool) -> Array:

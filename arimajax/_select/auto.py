@@ -71,6 +71,7 @@ def auto_fit(
         max_models: The stepwise search takes no neighbours past this many models: 94.
         test, alpha: For `stats.ndiffs`: "kpss" and 0.05.
         seasonal_threshold: For `stats.nsdiffs`: 0.64.
+        precision: As for `fit`.
         max_steps, tolerance: As for `fit`, for each candidate: 1000 and 1e-5.
 
     Example:

@@ -1,7 +1,7 @@
 """Settle the season and the differencing of each series, before any model is fitted."""
 
 import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -128,7 +128,6 @@ def _exact_cycle(y: Array) -> Array:
 class _ResidualJob:
     design: Design
     regressors: int
-    differentiable: ClassVar[bool] = False
 
     def footprint(self) -> tuple[int, int]:
         return (self.regressors + 2) ** 2, 0

@@ -113,7 +113,7 @@ class _Search:
         init = resized_arma(parent, widths)
         routes = Routes(self.profile.gaps[series], self.profile.span[series])
         # The root check would reject the optima that further starts lead to.
-        given = init, None, Tries._make(np.zeros((3, 1), bool))
+        given = init, None, Tries._make(np.array([[False], [False], [False], [True]]))
         estimates, clear = run_trials(
             data.take(series), structure, routes, given, self.options, self.caller
         )

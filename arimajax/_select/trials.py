@@ -1,7 +1,7 @@
 """Fit (series, candidate) pairs, on a few programs whose orders are data."""
 
 import dataclasses
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -92,14 +92,15 @@ def _job(data: Data, options: Options, caller: Caller, *kind: int) -> "_TrialJob
         orders = Orders(widths.p, d, widths.q, P, D, Q, season)
         slots = sum(orders.sizes)
     design = Design(orders, True, bool(gaps), resolution(data.exog))
-    return _TrialJob(FitJob(design, data.exog.shape[-1], limits, caller.dtype, slots=slots), widths)
+    narrow = options.precision == "float32"
+    job = FitJob(design, data.exog.shape[-1], limits, caller.dtype, slots=slots, float32=narrow)
+    return _TrialJob(job, widths)
 
 
 @dataclasses.dataclass(frozen=True)
 class _TrialJob:
     fit: FitJob
     widths: Orders
-    differentiable: ClassVar[bool] = False
 
     def footprint(self) -> tuple[int, int]:
         return self.fit.footprint()

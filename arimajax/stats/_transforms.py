@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -167,7 +167,6 @@ class _UndoJob:
     change: Combine
     step: Combine
     lags: tuple[int, ...]
-    differentiable: ClassVar[bool] = True
 
     def footprint(self) -> tuple[int, int]:
         return max(self.lags, default=1), 0

@@ -1,0 +1,113 @@
+"""Several devices and processes, and programs for accelerators."""
+
+import functools
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import arimajax as aj
+from arimajax._runtime import eager
+from tests import cluster
+
+
+def launch(folder, *arguments):
+    """One process for each list of arguments, and what each has found."""
+    paths = [folder / f"{index}.npz" for index in range(len(arguments))]
+    commands = [
+        [sys.executable, "-m", "tests.cluster", str(path), *own]
+        for path, own in zip(paths, arguments, strict=True)
+    ]
+    running = [subprocess.Popen(command, cwd=Path(__file__).parent.parent) for command in commands]
+    try:
+        assert [process.wait(300) for process in running] == [0] * len(running)
+    finally:
+        for process in running:
+            process.kill()
+            process.wait()
+    found = []
+    for path in paths:
+        with np.load(path) as archive:
+            found.append(dict(archive))
+    return found
+
+
+def assert_like_one_device(found, tolerance):
+    expected = cluster.answers(cluster.walks())
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, tolerance, tolerance)
+    np.testing.assert_allclose(found["uneven"], expected["fit"][[0, 6]], 1e-10)
+
+
+def test_four_devices_give_the_answers_of_one(tmp_path):
+    (found,) = launch(tmp_path, [])
+    assert found["rows"].tolist() == [3, 3, 3, 3]
+    assert_like_one_device(found, 1e-10)
+    y = cluster.walks()
+    low, middle, high = (
+        aj.loglik(aj.Params(ma=[0.25 + h], d=1), y).sum() for h in (-1e-6, 0, 1e-6)
+    )
+    assert found["value"] == pytest.approx(middle + aj.fit(y, (0, 1, 0)).loglik.sum(), 1e-6)
+    assert found["gradient"][0] == pytest.approx((high - low) / 2e-6, 1e-5)
+
+
+def test_two_processes_give_the_answers_of_one(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    for found in launch(tmp_path, [address, "0"], [address, "1"]):
+        assert found["rows"].tolist() == [3, 3]
+        assert_like_one_device(found, 1e-6)  # A global array is in float32, as are its results.
+
+
+def main_programs(y, exog):
+    fit = aj.fit(y, (1, 1, 1), (0, 1, 1, 4), exog=exog, precision="float32")
+    ahead = aj.forecast(fit, 3, exog=exog[:3])
+    slope = jax.grad(lambda free: aj.loglik(aj.constrain(free), y, exog=exog).sum())
+    paths = aj.sample_paths(jax.random.key(0), fit, 3, 8, exog=exog[:3])
+    draws = aj.simulate(jax.random.key(0), fit.params, 3, exog=exog[:3])
+    return fit, ahead, slope(aj.unconstrain(fit.params)), paths, draws
+
+
+def assert_portable(text):
+    assert set(re.findall(r"custom_call @(\w+)", text)) <= {"Sharding", "cu_threefry2x32_ffi"}
+    assert not re.search(r"callback|lapack|infeed|outfeed|stablehlo\.(send|recv)|xla_cpu_", text)
+    for product in re.findall(r"stablehlo\.(?:dot|convolution).*", text):
+        assert "HIGHEST, HIGHEST" in product or "xi1>" in product
+
+
+@pytest.fixture(scope="module")
+def traced():
+    return jax.jit(main_programs).trace(np.ones((8, 40)), np.ones((40, 1)))
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_main_programs_lower_for_accelerators(traced, platform):
+    text = traced.lower(lowering_platforms=(platform,)).as_text()
+    assert "stablehlo.while" in text
+    assert_portable(text)
+
+
+def test_the_programs_of_a_search_lower_for_accelerators(monkeypatch):
+    jobs, compile_ = {}, eager._compile
+
+    def record(job, target, tree, shapes, where):
+        jobs[type(job), getattr(job, "function", None)] = job, target, tree.unflatten(shapes)
+        return compile_(job, target, tree, shapes, where)
+
+    monkeypatch.setattr(eager, "_compile", record)
+    aj.auto_fit(cluster.walks(), max_p=1, max_q=1)
+    assert len(jobs) >= 3
+    for job, target, rows in jobs.values():
+        target = target._replace(platform="gpu")
+        program = functools.partial(job, target=target)
+        with jax.enable_x64(True), jax.numpy_rank_promotion("allow"):
+            lowered = (
+                jax.jit(program).trace(rows, np.int32(1)).lower(lowering_platforms=("cuda", "tpu"))
+            )
+        assert_portable(lowered.as_text())
