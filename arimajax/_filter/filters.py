@@ -70,10 +70,15 @@ class Chandrasekhar(NamedTuple):
     the model drops out of them and they become the Schur algorithm:
 
         u = L[0] / F        K, L, F <- K - u S L,  S L - u K,  F - u L[0]
+
+    L is kept as L[0] and S L. A shift of its own would be a pass that a CPU does not vectorise.
     """
 
     predictor: Predictor
-    generators: Generators
+    F: Array
+    K: Array
+    head: Array
+    later: Array
 
     @classmethod
     def start(cls, arma: Arma, series: Series) -> "Chandrasekhar":
@@ -82,17 +87,26 @@ class Chandrasekhar(NamedTuple):
     @classmethod
     def stationary(cls, arma: Arma, columns: int) -> "Chandrasekhar":
         size = arma.state_size()
-        return cls(Predictor.start(arma, size, columns), stationary_generators(arma, size))
+        F, K, L = stationary_generators(arma, size)
+        return cls(Predictor.start(arma, size, columns), F, K, L[0], shift(L, -1))
+
+    @property
+    def generators(self) -> Generators:
+        return Generators(self.F, self.K, jnp.concatenate([self.head[None], self.later[:-1]]))
 
     def step(self, series: Series, t: Array) -> tuple["Chandrasekhar", Innovation]:
-        w, runs = at(series.values, t), series.runs_at(t)
-        F, K, L = self.generators
-        innovation = Innovation.of(w - self.predictor.a[0], F, runs)
-        v, weight = innovation.value, innovation.weight
-        u, later = L[0] * weight, shift(L, -1)
-        L_next = jnp.where(weight == 0, L, later - u * K)
-        generators = Generators(F - u * L[0], K - u * later, L_next)
-        return Chandrasekhar(self.predictor.advance(w, K, v * weight), generators), innovation
+        predictor, F, K, head, later = self
+        w = at(series.values, t)
+        innovation = Innovation.of(w - predictor.a[0], F, series.runs_at(t))
+        u, idle = head * innovation.weight, innovation.weight == 0
+        following = Chandrasekhar(
+            predictor.advance(w, K, innovation.value * innovation.weight),
+            F - u * head,
+            K - u * later,
+            jnp.where(idle, head, later[0] - u * K[0]),
+            jnp.where(idle, later, shift(later - u * K, -1)),
+        )
+        return following, innovation
 
 
 class Kalman(NamedTuple):

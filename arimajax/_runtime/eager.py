@@ -88,12 +88,15 @@ def _compile(
 
 
 def _cpu_options(job: Job) -> dict[str, Any]:
-    """Settings that shorten compilation and leave the code as fast."""
-    options: dict[str, Any] = {"xla_cpu_parallel_codegen_split_count": min(_cores(), 32)}
+    """The first spares a loop copies of its state. The others shorten compilation."""
+    options: dict[str, Any] = {
+        "xla_cpu_copy_insertion_use_region_analysis": True,
+        "xla_cpu_parallel_codegen_split_count": min(_cores(), 32),
+    }
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
     if not getattr(job, "fully_optimised", False):
-        options["xla_backend_optimization_level"] = 2
+        options["xla_backend_optimization_level"] = 1
     return options
 
 
