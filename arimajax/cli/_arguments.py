@@ -1,0 +1,177 @@
+"""The commands and their options. Nothing slow is imported here."""
+
+import argparse
+import re
+from collections.abc import Callable
+from typing import Any
+
+import arimajax
+
+_EXIT_CODES = """exit codes:
+  0  done
+  1  a file or a setting was refused
+  2  the command line was not understood
+  3  the output was written, but some series have no usable model"""
+_TABLE = "a CSV, Parquet or Excel file, or - for CSV on standard input"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="arimajax",
+        description="Seasonal ARIMA forecasts for each series of a table.\n\n"
+        "  arimajax forecast sales.csv --horizon 12 --output forecast.csv",
+        epilog=_EXIT_CODES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"arimajax {arimajax.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for own, text in (
+        (_forecast, "dated forecasts with intervals, from a table or a model file"),
+        (_fit, "fit each series, and write a model file"),
+        (_update, "add new rows and new series to a model file"),
+        (_backtest, "forecast from past dates, beside what then happened"),
+        (_summary, "describe the models of a model file or a table"),
+    ):
+        command = commands.add_parser(own.__name__[1:], help=text, description=text.capitalize())
+        own(command.add_argument)
+        command.add_argument("-q", "--quiet", action="store_true", help="report only errors")
+        command.add_argument("--traceback", action="store_true", help="show where an error arose")
+        _columns(command.add_argument_group("columns, found by default").add_argument, own)
+        _file(command.add_argument_group("how the file is written").add_argument)
+        if own is not _update:
+            _calendar(command.add_argument_group("calendar").add_argument)
+            _model(
+                command.add_argument_group("model, chosen for each series by default").add_argument
+            )
+    return parser
+
+
+Add = Callable[..., Any]
+
+
+def _forecast(add: Add) -> None:
+    add("input", help=f"{_TABLE}, or a model file")
+    _results(add)
+    add("--future", metavar="FILE", help="the future values of the regressors, by id and date")
+    add("--non-negative", action="store_true", help="hold forecasts and bounds at zero or above")
+    add("--cumulative", action="store_true", help="forecast the running total")
+
+
+def _fit(add: Add) -> None:
+    add("input", help=_TABLE)
+    add("-o", "--output", metavar="FILE", required=True, help="the model file, such as model.npz")
+    _plot(add)
+
+
+def _update(add: Add) -> None:
+    add("model", help="a file from arimajax fit")
+    add("input", help=f"the new rows: {_TABLE}")
+    add("-o", "--output", metavar="FILE", help="by default the model file is replaced")
+    add("--refit", action="store_true", help="estimate the parameters again")
+    add("--search", action="store_true", help="choose the orders anew as well")
+    _end(add)
+    _plot(add)
+
+
+def _backtest(add: Add) -> None:
+    add("input", help=_TABLE)
+    _results(add)
+    add("--metrics", metavar="FILE", help="write each series' accuracy here too")
+    add("--origins", type=_count, default=10, metavar="N", help="past dates to start from: 10")
+    add("--step", type=_count, default=1, metavar="N", help="periods between origins: 1")
+    add("--window", type=_count, metavar="N", help="use only the last N periods at each origin")
+    add("--refit-every", type=_count, metavar="N", help="estimate at every Nth origin: 1")
+    add(
+        "--future-exog",
+        nargs="+",
+        choices=("known", "held"),
+        help="whether regressors are known ahead, or held at their last value",
+    )
+
+
+def _summary(add: Add) -> None:
+    add("input", help=f"a model file, or {_TABLE}")
+    add("--series", nargs="+", metavar="ID", help="one series in full: a value for each id column")
+    add(
+        "--table",
+        choices=("models", "coefficients", "diagnostics", "fitted"),
+        help="this table, in place of the text",
+    )
+    add("-o", "--output", metavar="FILE", help="by default standard output")
+    _plot(add)
+
+
+def _results(add: Add) -> None:
+    add("-H", "--horizon", type=_count, required=True, metavar="N", help="periods to forecast")
+    add("-o", "--output", metavar="FILE", help="CSV or Parquet; by default CSV on standard output")
+    add("--level", type=float, nargs="+", default=[0.95], help="of the intervals: 0.95")
+    _plot(add)
+
+
+def _plot(add: Add) -> None:
+    add("--plot", metavar="FILE", help="draw the first series into a PNG, SVG or PDF file")
+
+
+def _columns(add: Add, command: Any) -> None:
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+    add("--time", **names, help="the dates, or their parts such as year and month")
+    add("--value", **names, help="what to forecast; several columns are a series each")
+    if command is not _update:
+        add("--id", **names, help="what tells series apart")
+        add("--wide", action="store_true", help="every column of numbers is a series")
+        add("--exog", **names, help="regressors; last rows without a value give their future")
+
+
+def _file(add: Add) -> None:
+    add("--day-first", dest="first", action="store_const", const="day", help="01/02 is 1 February")
+    add("--month-first", dest="first", action="store_const", const="month", help="it is 2 January")
+    add("--date-format", metavar="FORMAT", help="any other spelling, such as %%d%%m%%Y")
+    add("--time-zone", metavar="ZONE", help="that of the times, such as Europe/Paris")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--separator", metavar="MARK", help="between the cells of a CSV file")
+    add("--encoding", default="utf-8", help="of a CSV file: utf-8")
+    add("--header-row", type=_count, metavar="N", help="the row with the column names")
+    add("--sheet", metavar="NAME", help="of a workbook")
+
+
+def _calendar(add: Add) -> None:
+    add("--freq", help="Y, Q, M, W, D, B (Monday to Friday), h, min or s, or such as 15min")
+    add("--season-length", type=_count, metavar="N", help="periods in a season; 1 for none")
+    add("--fill", choices=("missing", "zero"), help="what a period without a row holds: missing")
+    _end(add)
+    add("--rows-as-steps", action="store_true", help="no period is skipped, as with trading days")
+
+
+def _end(add: Add) -> None:
+    add("--end", metavar="DATE", help="where all series end: a date such as 2024-12-31, or last")
+
+
+def _model(add: Add) -> None:
+    add("--order", nargs="+", action=_Numbers, metavar="p,d,q", help="such as 0,1,1")
+    add("--seasonal-order", nargs="+", action=_Numbers, metavar="P,D,Q", help="such as 0,1,1")
+    add("--constant", action=argparse.BooleanOptionalAction, help="a mean or drift")
+    add("--box-cox", type=_power, metavar="LAMBDA", help="a power, 0 for the logarithm, or auto")
+    add("--criterion", choices=("aicc", "aic", "bic", "hqic"), help="of the search: aicc")
+
+
+class _Numbers(argparse.Action):
+    """Whole numbers, with commas or spaces between them."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        text = " ".join(values)
+        if not re.fullmatch(r"[\d ,()]+", text):
+            raise argparse.ArgumentError(self, f"needs whole numbers, such as 0,1,1; got {text!r}")
+        setattr(namespace, self.dest, [int(number) for number in re.findall(r"\d+", text)])
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"needs a whole number of 1 or more; got {text!r}")
+    return int(text)
+
+
+def _power(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"needs a number or auto; got {text!r}") from None

@@ -1,0 +1,78 @@
+"""Run a command, and turn whatever goes wrong into a message and an exit code."""
+
+import contextlib
+import logging
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from arimajax.cli._arguments import build_parser
+
+REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+# The settings of `frames` whose options have other names.
+_OPTIONS = {"id_col": "id", "time_col": "time", "target_col": "value", "n_origins": "origins"}
+
+log = logging.getLogger("arimajax.cli")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, or with the process's own, and return its exit code."""
+    options = build_parser().parse_args(argv)
+    with _messages(options.quiet):
+        try:
+            from arimajax.cli import _commands  # noqa: PLC0415 (so that --help is quick)
+
+            return _commands.run(options)
+        except ModuleNotFoundError as error:
+            missing = getattr(error.__cause__, "name", error.name)
+            log.error(f"The command needs {missing}. Install arimajax with its cli extra.")
+        except BrokenPipeError:
+            # Python would otherwise complain when it flushes the stream at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
+        except OSError as error:
+            log.error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        except (TypeError, ValueError) as error:
+            log.error(str(error), exc_info=options.traceback)
+        except MemoryError:
+            log.error("There is not enough memory. Split the table by its ids.")
+        except KeyboardInterrupt:
+            log.error("Interrupted.")
+            return INTERRUPTED
+    return REFUSED
+
+
+class _Formatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        def option(found: re.Match[str]) -> str:
+            return "--" + _OPTIONS.get(found[1], found[1]).replace("_", "-")
+
+        text = re.sub(r"`([a-z_]+)`", option, record.message)
+        return f"arimajax: {'error: ' if record.levelno >= logging.ERROR else ''}{text}"
+
+
+@contextlib.contextmanager
+def _messages(quiet: bool) -> Iterator[None]:
+    """Send what the layers log, and their warnings, to standard error."""
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        log.warning(str(message))
+
+    package, handler = logging.getLogger("arimajax"), logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    level = package.level
+    package.addHandler(handler)
+    package.setLevel(logging.ERROR if quiet else logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("always", "Not all |The effect of ")
+            # A cache that cannot be read or written costs nothing but time.
+            warnings.filterwarnings("ignore", ".*persistent compilation cache")
+            warnings.showwarning = show
+            yield
+    finally:
+        package.removeHandler(handler)
+        package.setLevel(level)

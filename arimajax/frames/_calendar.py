@@ -1,0 +1,150 @@
+"""The periods of a table, and the dates that they fall on."""
+
+import dataclasses
+from typing import Any, Literal
+
+import numpy as np
+
+from arimajax.frames._clock import DAY, HOUR, MINUTE, SECOND, Clock, Integers
+
+EVERY_DAY, WORKING_DAYS = "1111111", "1111100"
+# The day of a monthly date is one of 1 to 31, held within the month, or one of these.
+MONTH_END, FIRST_WORKING_DAY, LAST_WORKING_DAY = 31, 32, 33
+# In order of preference, for dates that fit several.
+DAY_RULES = (MONTH_END, *range(1, MONTH_END), FIRST_WORKING_DAY, LAST_WORKING_DAY)
+
+_MONDAY = np.datetime64("1970-01-05")
+_WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
+_LONGEST_SEASON = 288
+_SPANS = {"hour": HOUR, "minute": MINUTE, "second": SECOND, "microsecond": 1}
+_NAMES = {
+    ("month", 12): "yearly",
+    ("month", 3): "quarterly",
+    ("month", 1): "monthly",
+    ("day", 7): "weekly",
+    ("day", 1): "daily",
+    ("time", HOUR): "hourly",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Calendar:
+    """A scale on which closed times take no room, and the length of a period on it.
+
+    Attributes:
+        clock: The type of the time column.
+        unit: What the scale counts: the table's own numbers, microseconds, days or months.
+        every: The units in a period.
+        weekdays: Which days are open, from Monday on.
+        hours: The microseconds after local midnight at which a day opens and closes. Without them,
+            time runs on through nights, weekends and clock changes.
+        day: The rule for the day of the month that most of the table's dates follow.
+    """
+
+    clock: Clock
+    unit: Literal["step", "time", "day", "month"]
+    every: int = 1
+    weekdays: str = EVERY_DAY
+    hours: tuple[int, int] | None = None
+    day: int = 1
+
+    def locate(self, stamps: Integers) -> Integers:
+        """Positions on the scale. A closed time gets that of the last open one before it."""
+        if self.unit == "step" or (self.unit == "time" and self.hours is None):
+            return stamps
+        days, time = split(self.clock.to_wall(stamps))
+        if self.unit == "month":
+            return months_of(days)
+        last_open = np.busday_offset(days, 0, "backward", self.weekdays)
+        origin = self._origin()
+        # Counting backwards would take in the other end of the range.
+        count = np.busday_count(
+            np.minimum(origin, last_open), np.maximum(origin, last_open), self.weekdays
+        )
+        count = np.where(last_open < origin, -count, count)
+        if self.hours is None:
+            return count
+        opens, width = self.hours[0], self.hours[1] - self.hours[0]
+        return count * width + np.where(
+            last_open < days, width - 1, np.clip(time - opens, -1, width - 1)
+        )
+
+    def is_closed(self, stamps: Integers) -> Any:
+        if self.weekdays == EVERY_DAY and self.hours is None:
+            return np.zeros(stamps.shape, bool)
+        days, time = split(self.clock.to_wall(stamps))
+        opens, closes = self.hours or (0, DAY)
+        return ~np.is_busday(days, self.weekdays) | (time < opens) | (time >= closes)
+
+    def stamps(self, positions: Integers, day: Any, time: Any) -> Integers:
+        """The way back from `locate`, given the rule for the day and the time of day."""
+        if self.unit == "step" or (self.unit == "time" and self.hours is None):
+            return positions
+        if self.unit == "month":
+            days = day_in_month(positions, day)
+        else:
+            if self.hours is not None:
+                positions, time = np.divmod(positions, self.hours[1] - self.hours[0])
+                time = time + self.hours[0]
+            days = np.busday_offset(self._origin(), positions, weekmask=self.weekdays)
+        return self.clock.from_wall(days.astype(np.int64) * DAY + time)
+
+    def _origin(self) -> Any:
+        return np.busday_offset(_MONDAY, 0, "forward", self.weekdays)
+
+    @property
+    def season_length(self) -> int:
+        """The periods in the shortest cycle that such data usually have, or 1."""
+        opens, closes = self.hours or (0, DAY)
+        week = self.weekdays.count("1")
+        cycles = {
+            "step": [],
+            "month": [12],
+            "day": [week, 52 * week],
+            "time": [closes - opens, week * (closes - opens), HOUR, MINUTE],
+        }[self.unit]
+        if self.unit == "day" and self.every % week:
+            cycles = [week]
+        lengths = (cycle // self.every for cycle in cycles if cycle % self.every == 0)
+        return next((length for length in lengths if 1 < length <= _LONGEST_SEASON), 1)
+
+    def __str__(self) -> str:
+        unit, count = str(self.unit), self.every
+        if unit == "time":
+            unit = next(name for name, span in _SPANS.items() if count % span == 0)
+            count //= _SPANS[unit]
+        text = _NAMES.get((self.unit, self.every), f"every {count:,} {unit}s")
+        text = text.replace("every 1 ", "every ").removesuffix("s" if count == 1 else "")
+        if self.weekdays != EVERY_DAY:
+            closed = [name for name, x in zip(_WEEKDAYS, self.weekdays, strict=True) if x == "0"]
+            text += f", without {' and '.join(closed)}"
+        if self.hours not in (None, (0, DAY)):
+            opens, closes = (f"{t // HOUR:02}:{t % HOUR // MINUTE:02}" for t in self.hours or ())
+            text += f", from {opens} to {closes}"
+        return text
+
+
+def split(wall: Integers) -> tuple[Any, Integers]:
+    """The date and the time of day."""
+    days, time = np.divmod(wall, DAY)
+    return days.astype("M8[D]"), time
+
+
+def months_of(days: Any) -> Integers:
+    return days.astype("M8[M]").astype(np.int64)
+
+
+def day_in_month(months: Integers, rule: Any) -> Any:
+    first = months.astype("M8[M]").astype("M8[D]")
+    last = (months + 1).astype("M8[M]").astype("M8[D]") - 1
+    days = np.minimum(first + (np.asarray(rule, np.int64) - 1), last)
+    if np.any(rule == FIRST_WORKING_DAY):
+        days = np.where(rule == FIRST_WORKING_DAY, np.busday_offset(first, 0, "forward"), days)
+    if np.any(rule == LAST_WORKING_DAY):
+        days = np.where(rule == LAST_WORKING_DAY, np.busday_offset(last, 0, "backward"), days)
+    return days
+
+
+def rules_followed(days: Any) -> Any:
+    """(dates, DAY_RULES): whether each date is the one that each rule gives for its month."""
+    return day_in_month(months_of(days)[:, None], np.array(DAY_RULES)) == days[:, None]

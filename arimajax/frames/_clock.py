@@ -1,0 +1,161 @@
+"""The type of a time column, and its values as plain integers.
+
+A stamp is a whole number as given, or microseconds since 1970: in UTC where there is a time zone.
+"""
+
+import contextlib
+import datetime
+import re
+import zoneinfo
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, cast
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[Any]
+
+SECOND = 1_000_000
+MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?")
+
+
+class Clock(NamedTuple):
+    """What it takes to write stamps back as they came.
+
+    Attributes:
+        kind: The type of the column.
+        unit: The resolution of a datetime, or the frequency of a pandas period.
+        zone: The name of the time zone, if there is one.
+    """
+
+    kind: Literal["integer", "date", "datetime", "period"]
+    unit: str = "us"
+    zone: str | None = None
+
+    def to_wall(self, stamps: Integers) -> Integers:
+        """What the local clock shows at each stamp."""
+        return stamps + self._offsets(stamps, lambda t, zone: zone.fromutc(t.replace(tzinfo=zone)))
+
+    def from_wall(self, wall: Integers) -> Integers:
+        """A time that a clock change skips is moved on, and one that it repeats is the first."""
+        return wall - self._offsets(wall, lambda t, zone: t.replace(tzinfo=zone))
+
+    def _offsets(self, times: Integers, place: Callable[[Any, datetime.tzinfo], Any]) -> Any:
+        if self.zone is None:
+            return 0
+        zone, tick = _zone(self.zone), datetime.timedelta(microseconds=1)
+        # Clocks change on the quarter hour, so each quarter is looked up once.
+        quarters, index = np.unique(times // (15 * MINUTE), return_inverse=True)
+        moments = (_EPOCH + quarter * 15 * MINUTE * tick for quarter in quarters.tolist())
+        return np.array([place(t, zone).utcoffset() // tick for t in moments], np.int64)[index]
+
+    def column(self, stamps: Integers, backend: Any) -> nw.Series[Any]:
+        """The stamps, in the type that this clock stands for."""
+        if self.kind == "integer":
+            return nw.new_series("", stamps, backend=backend)
+        times = nw.new_series("", stamps.astype("M8[us]"), backend=backend)
+        pandas = times.implementation.is_pandas()
+        if self.kind == "date":
+            return _from_pandas(times.to_native().dt.date) if pandas else times.dt.date()
+        if self.kind == "period":
+            return _from_pandas(times.to_native().dt.to_period(self.unit)) if pandas else times
+        # Polars has no seconds, and the future of a table in seconds may have come from pandas.
+        unit = "ms" if self.unit == "s" and times.implementation.is_polars() else self.unit
+        times = times.cast(nw.Datetime(cast(Any, unit)))
+        if self.zone is None:
+            return times
+        return times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
+
+    def show(self, stamp: Any) -> str:
+        if self.kind == "integer":
+            return str(stamp)
+        text = str(self.to_wall(np.array([stamp])).astype("M8[us]")[0]).replace("T", " ")
+        return text.removesuffix(".000000").removesuffix(":00").removesuffix(" 00:00")
+
+    def read_end(self, end: Any) -> int:
+        """The last stamp that is not after `end`. A date stands for the whole of its day."""
+        if self.kind == "integer":
+            with contextlib.suppress(ValueError):
+                return int(str(end))
+            raise ValueError(
+                f"Time is counted in whole numbers, so `end` must be one; got {end!r}."
+            )
+        end = getattr(end, "start_time", end)
+        if getattr(end, "tzinfo", None) is not None:
+            if self.zone is None:
+                raise ValueError("`end` has a time zone, but the table's dates have none.")
+            return round(end.timestamp() * SECOND)
+        if not _ISO.fullmatch(text := str(end)):
+            raise ValueError(f"`end` must be a date such as 2024-12-31, or 'last'; got {end!r}.")
+        moment = np.datetime64(text)
+        moment = moment + 1 if len(text) <= len("2024-12-31") else moment + np.timedelta64(1, "us")
+        return int(self.from_wall(np.array([moment], "M8[us]").astype(np.int64))[0]) - 1
+
+
+def read_times(values: nw.Series[Any], name: str) -> tuple[Clock, Integers]:
+    """The clock and the stamps of a column that has no missing value."""
+    dtype, native = values.dtype, values.to_native()
+    if str(getattr(native, "dtype", "")).startswith("period["):
+        return Clock("period", native.array.freqstr), _stamps(native.array.to_timestamp())
+    if isinstance(dtype, nw.Datetime):
+        if dtype.time_zone is not None:
+            _zone(dtype.time_zone)
+            values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Clock("datetime", dtype.time_unit, dtype.time_zone), _stamps(values.to_numpy())
+    if dtype.is_numeric():
+        return _read_numbers(values.to_numpy(), name)
+    items = values.to_list()
+    if all(type(item) is datetime.date for item in items):
+        return Clock("date"), _stamps(items)
+    if wrong := [item for item in items if not is_iso(item)]:
+        raise ValueError(
+            f"The time column {name!r} holds {wrong[0]!r}. It needs dates, whole numbers, or text "
+            "such as 2024-01-31. Convert it first, so that nobody has to guess its format."
+        )
+    return Clock("datetime"), _stamps(list(map(str, items)))
+
+
+def is_iso(item: Any) -> bool:
+    return bool(_ISO.fullmatch(str(item)))
+
+
+def _read_numbers(numbers: NDArray[Any], name: str) -> tuple[Clock, Integers]:
+    """Counts, unless all are dates that are written as 20240131 or 202401."""
+    if np.any(odd := ~(np.abs(numbers) < 2**62) | (numbers != np.round(numbers))):
+        raise ValueError(
+            f"The time column {name!r} needs dates or whole numbers; got {numbers[odd][0]}."
+        )
+    whole = numbers.astype(np.int64)
+    for scale, form in ((10_000, "%Y%m%d"), (100, "%Y%m")):
+        if not len(whole) or not 1800 <= whole.min() // scale <= whole.max() // scale <= 2200:
+            continue
+        with contextlib.suppress(ValueError):
+            dates = [datetime.datetime.strptime(str(n), form) for n in whole.tolist()]
+            return Clock("datetime"), _stamps(dates)
+        # A count would not skip from the start of one hundred to the next.
+        if np.ptp(whole // 100) and np.all(whole % 100 <= 53):
+            raise ValueError(
+                f"The time column {name!r} holds numbers such as {whole.max()}, which are neither "
+                "a count nor all valid as a year, month and day. Convert them to dates."
+            )
+    return Clock("integer"), whole
+
+
+def _stamps(times: Any) -> Integers:
+    return np.asarray(times).astype("M8[us]").astype(np.int64)
+
+
+def _from_pandas(native: Any) -> nw.Series[Any]:
+    return nw.from_native(native, series_only=True)
+
+
+def _zone(name: str) -> datetime.tzinfo:
+    with contextlib.suppress(ValueError):
+        return cast(Any, datetime.datetime.strptime(name.removeprefix("UTC"), "%z").tzinfo)
+    with contextlib.suppress(ValueError, zoneinfo.ZoneInfoNotFoundError):
+        return zoneinfo.ZoneInfo(name)
+    raise ValueError(f"Unknown time zone {name!r}. Convert to one named like 'Europe/Paris'.")

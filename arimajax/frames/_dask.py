@@ -1,0 +1,65 @@
+"""Run a job on each partition of a Dask frame, with every series whole in one of them."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from arimajax.frames._columns import Columns, as_frame, plain_pandas, read_rows, require
+from arimajax.frames._frequency import Evidence
+from arimajax.frames._panel import Layout, Plan
+from arimajax.frames._rows import Frame
+
+# Takes a partition, the plan of the whole table, and the partition's future.
+Job = Callable[[Frame, Plan, Any], Any]
+_AHEAD = "__future__"
+
+
+def is_dask(table: Any) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(table, module.DataFrame)
+
+
+def head(table: Any, name: str = "df") -> Frame:
+    """The table, or of a Dask frame only the names and types."""
+    return as_frame(table._meta if is_dask(table) else table, name)
+
+
+def by_partition(table: Any, future: Any, columns: Columns, layout: Layout, job: Job) -> Any:
+    """A lazy frame of the results. A first pass, made now, finds the calendar that all share."""
+    import dask  # noqa: PLC0415 (optional)
+    import dask.dataframe as dd  # noqa: PLC0415
+
+    ids, dated = list(columns.ids), columns.time in head(table).columns
+    keys = [*ids, *([columns.time] if dated else [])]
+    table = _plain(table)[[*keys, *columns.targets, *columns.exog]]
+
+    def regrouped(rows: Any) -> Any:
+        return rows.shuffle(ids, ignore_index=True) if ids else rows.repartition(npartitions=1)
+
+    survey = dask.delayed(_survey)
+    parts = dask.compute(*(survey(part, columns) for part in regrouped(table).to_delayed()))
+    plan = Plan.make(Evidence.pool(parts), layout)
+    meta = job(as_frame(table._meta), plan, None)
+
+    if is_dask(future) and ids and set(ids) <= set(head(future).columns):
+        require(head(future), [columns.time, *columns.exog], "`future`")
+        ahead = _plain(future)[[*ids, columns.time, *columns.exog]].assign(**{_AHEAD: True})
+        table, future = dd.concat([table.assign(**{_AHEAD: False}), ahead]), None
+    elif future is not None:  # All partitions get the whole of it, as one piece of the graph.
+        future = future.compute() if is_dask(future) else as_frame(future, "future").to_native()
+    shared = dask.delayed(future, traverse=False)
+    return regrouped(table).map_partitions(_run, job, plan, shared, meta=meta, clear_divisions=True)
+
+
+def _plain(table: Any) -> Any:
+    return table.map_partitions(plain_pandas, meta=plain_pandas(table._meta), clear_divisions=True)
+
+
+def _survey(part: Any, columns: Columns) -> Evidence:
+    return Evidence.of(read_rows(as_frame(part), columns))
+
+
+def _run(part: Any, job: Job, plan: Plan, future: Any) -> Any:
+    if _AHEAD in part.columns:
+        part, future = part[~part[_AHEAD]], part[part[_AHEAD]]
+    return job(as_frame(part), plan, None if future is None else as_frame(future, "future"))

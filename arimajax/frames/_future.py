@@ -1,0 +1,93 @@
+"""The dates and regressors of the periods to come."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arimajax.frames._clock import Integers
+from arimajax.frames._columns import Columns, read_rows, require
+from arimajax.frames._matching import check_clocks, unite
+from arimajax.frames._panel import Panel
+from arimajax.frames._rows import Floats, Frame, Rows, name_series
+
+
+class Future(NamedTuple):
+    stamps: Integers  # (series, horizon)
+    exog: Floats  # (series, horizon, k)
+
+
+def find_future(panel: Panel, columns: Columns, horizon: int, table: Frame | None) -> Future:
+    """From the rows after each series' history, and from `table`, which has the last word."""
+    rows, steps = panel.rows, np.arange(1, horizon + 1)
+    stamps = panel.stamps(steps)
+    exog = np.full((*stamps.shape, len(columns.exog)), np.nan)
+    if not columns.exog and table is None:
+        return Future(stamps, exog)
+    if not columns.exog and not panel.plan.rows_as_steps:
+        raise ValueError("With no regressors, `future` is of no use. Name them in `exog`.")
+
+    sources = [(rows, np.arange(len(rows)))]
+    if table is not None:
+        sources = sources[: not panel.plan.rows_as_steps] + _read(panel, columns, table)
+    known = np.zeros(stamps.shape, bool)
+    for source, series in sources:
+        row, found = _find_rows(panel, source, series, steps)
+        exog[found], known = source.exog[row[found]], known | found
+        if panel.plan.rows_as_steps:
+            stamps[found] = source.dates[source.date[row[found]]]
+
+    # A series without any value has no forecast to spoil.
+    lacking = ~known & (rows.total(~np.isnan(rows.y) & (panel.step <= 0)) > 0)[:, None]
+    if lacking.any():
+        series, step = np.argwhere(lacking)[0]
+        raise ValueError(
+            f"No row gives the future of {name_series(rows.keys, series)} at "
+            f"{rows.clock.show(stamps[series, step])} ({lacking.any(1).sum():,} series in all). "
+            "Pass the regressors in `future` or in rows without a target, or shorten `horizon`."
+        )
+    return Future(stamps, exog)
+
+
+def _read(panel: Panel, columns: Columns, table: Frame) -> list[tuple[Rows, Integers]]:
+    """The table's rows, and its series for each of the model's. Ids that it lacks are shared."""
+    keys = panel.rows.keys
+    require(table, [columns.time, *columns.exog], "`future`")
+    ids = tuple(name for name in keys.columns if name in table.columns)
+    rows = read_rows(table, Columns(ids, columns.time, (), columns.exog))
+    check_clocks(panel.rows, rows, "`future`")
+    if not ids or not len(rows):
+        return [(rows, np.zeros(len(panel.rows), int))] if len(rows) else []
+    wanted, offered, both = unite(keys.select(*ids), rows.keys)
+    place = np.full(len(both), -1)
+    place[offered] = np.arange(len(offered))
+    return [(rows, place[wanted])]
+
+
+def _find_rows(panel: Panel, source: Rows, series: Integers, steps: Integers) -> tuple[Any, Any]:
+    """The row of `source` for each series and step, and whether there is one."""
+    calendar, size = panel.plan.calendar, len(source.dates) + 1
+    keys = source.spread(np.arange(len(source)) * size) + source.date
+    stop = np.where(series < 0, 0, source.starts[series + 1])[:, None]
+
+    def first_row(date: Integers) -> Any:
+        return np.minimum(np.searchsorted(keys, series[:, None] * size + date), stop)
+
+    if panel.plan.rows_as_steps:
+        last = panel.stamps(np.zeros(1, int))
+        row = first_row(np.searchsorted(source.dates, last, "right")) + steps - 1
+        return row, row < stop
+    # A row on a closed day takes the position of the day before, whose own row comes first.
+    positions = np.maximum.accumulate(calendar.locate(source.dates))
+    opening = panel.last[:, None] + steps * calendar.every - calendar.every // 2
+    row, after = (
+        first_row(np.searchsorted(positions, x)) for x in (opening, opening + calendar.every)
+    )
+    found = row < after
+    open_rows = np.concatenate([[0], np.cumsum(~calendar.is_closed(source.dates)[source.date])])
+    count = np.where(found, open_rows[after] - open_rows[row], 0)
+    if np.any(count > 1):
+        raise ValueError(
+            f"The future row for {source.describe(row[count > 1][0])} shares its period with the "
+            f"next one. The model is {calendar}, and needs one row for each period."
+        )
+    return row, count == 1

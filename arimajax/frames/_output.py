@@ -1,0 +1,89 @@
+"""Build the tables that go back to the user."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+import arimajax as aj
+from arimajax._evaluate.summary import _name
+from arimajax._model.mixed import AnyParams, structure_of
+from arimajax._runtime.inputs import as_fractions
+from arimajax.frames._clock import Integers
+from arimajax.frames._columns import unused
+from arimajax.frames._rows import Floats, Rows, number_rows
+
+
+class Table:
+    """Makes columns in the library that `rows` came from."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.backend = rows, rows.keys.implementation
+
+    def build(self, series: Integers, columns: Iterable[tuple[str, Any]], time: str = "") -> Any:
+        """The ids of `series`, and then the columns. The names of the user's own come first."""
+        keys = self.rows.keys
+        found = {name: keys.get_column(name)[series] for name in keys.columns}
+        for name, x in columns:
+            if isinstance(x, np.ndarray):
+                gaps = x.dtype.kind == "f" and not self.backend.is_pandas() and np.isnan(x).any()
+                x = nw.new_series("", x.reshape(-1), backend=self.backend)
+                x = x.fill_nan(None) if gaps else x
+            found[unused(name, [*keys.columns, time]) if name else time] = x
+        return nw.from_dict(
+            {name: nw.maybe_reset_index(x) for name, x in found.items()}
+        ).to_native()
+
+    def dates(self, stamps: Integers) -> nw.Series[Any]:
+        return self.rows.clock.column(stamps.reshape(-1), self.backend)
+
+    def words(self, words: Sequence[str], index: Integers) -> nw.Series[Any]:
+        return nw.new_series("", list(words) or [""], backend=self.backend)[index.reshape(-1)]
+
+    def status(self, status: Integers, times: int = 1) -> nw.Series[Any]:
+        return self.words([member.label for member in aj.Status], np.repeat(status, times))
+
+    def model(self, names: tuple[list[str], Integers], times: int = 1) -> nw.Series[Any]:
+        return self.words(names[0], np.repeat(names[1], times))
+
+
+def structure(params: AnyParams) -> Floats:
+    """(..., 9): the fields of a `Structure`, and any Box-Cox lambda."""
+    power = np.nan if params.box_cox is None else np.round(params.box_cox, 3)
+    return np.stack(np.broadcast_arrays(*structure_of(params), power, params.sigma2)[:-1], -1)
+
+
+def model_names(structures: Floats) -> tuple[list[str], Integers]:
+    """The distinct names, and the place of each model among them."""
+    flat = structures.reshape(-1, structures.shape[-1])
+    index, examples = number_rows(flat.T)
+    names = [
+        _name(*map(int, orders)) + ("" if np.isnan(power) else f", Box-Cox lambda {power:g}")
+        for *orders, power in flat[examples].tolist()
+    ]
+    return names, index
+
+
+def read_levels(level: Any) -> list[float]:
+    return list(
+        dict.fromkeys(np.ravel(as_fractions(level, "`level`", "0.95 for a 95% interval")).tolist())
+    )
+
+
+def points(forecast: aj.Forecast, levels: list[float]) -> dict[str, Floats]:
+    """The forecasts and the bounds of their intervals, by the names of their columns."""
+    columns = {"forecast": forecast.mean}
+    for level in levels:
+        name = f"{100 * level:.10g}"
+        columns[f"lower_{name}"], columns[f"upper_{name}"] = forecast.interval(level)
+    return columns
+
+
+def gather(parts: Sequence[tuple[Integers, dict[str, Any]]]) -> dict[str, Any]:
+    """Arrays for groups of series, as arrays for all of them in order."""
+    places, results = zip(*parts, strict=True)
+    if len(parts) == 1:
+        return dict(results[0])
+    order = np.argsort(np.concatenate(places), kind="stable")
+    return {name: np.concatenate([x[name] for x in results])[order] for name in results[0]}

@@ -1,0 +1,304 @@
+"""Lay the rows of a table out on its calendar, and cut arrays from them."""
+
+import dataclasses
+import logging
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from arimajax._model.orders import MAX_SEASON
+from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
+from arimajax.frames._calendar import DAY_RULES, Calendar, rules_followed, split
+from arimajax.frames._clock import DAY, Integers
+from arimajax.frames._frequency import Evidence, find_calendar
+from arimajax.frames._rows import Floats, Rows, name_series, number_rows
+
+log = logging.getLogger("arimajax.frames")
+
+# Skipped periods may number this many, or this many for each row, whichever is more.
+MAX_SKIPPED, MAX_SKIPPED_PER_ROW = 100_000_000, 100
+# A batch may be padded to this many times its data, and any batch to this many cells.
+_PADDING, _FREE_CELLS = 3, 2**20
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How rows become periods. `frames.fit` describes each field."""
+
+    freq: Any = None
+    season_length: int | None = None
+    fill: Literal["missing", "zero"] | None = None
+    end: Any = None
+    rows_as_steps: bool = False
+
+    def __post_init__(self) -> None:
+        as_choice(self.fill, "`fill`", (None, "missing", "zero"))
+        if self.season_length is not None:
+            as_integer(self.season_length, "`season_length`", 1, MAX_SEASON)
+        if self.rows_as_steps and self.fill == "zero":
+            raise ValueError("With `rows_as_steps` no period is skipped, so leave `fill` out.")
+
+
+class Plan(NamedTuple):
+    """What all series of a table share, wherever they are fitted. `end` is a stamp."""
+
+    calendar: Calendar
+    season_length: int
+    fill: str | None
+    end: int | None
+    rows_as_steps: bool
+
+    @classmethod
+    def make(cls, evidence: Evidence, layout: Layout) -> "Plan":
+        calendar = find_calendar(evidence, layout.freq, layout.rows_as_steps)
+        # A holiday without a row would shift every later day's place in the week.
+        shifts = layout.rows_as_steps and calendar.unit != "month" and calendar.season_length < 52
+        season = int(layout.season_length or (1 if shifts else calendar.season_length))
+        end = read_end(evidence, layout.end)
+        plan = cls(calendar, season, layout.fill, end, bool(layout.rows_as_steps))
+        if len(evidence.dates):
+            inferred = layout.freq is None
+            say(f"{'Inferred f' if inferred else 'F'}requency: {plan}.", inferred)
+        return plan
+
+    def __str__(self) -> str:
+        steps = ", each row a step" if self.rows_as_steps else ""
+        season = f"season length {self.season_length}" if self.season_length > 1 else "no season"
+        return f"{self.calendar}{steps}, {season}"
+
+
+def read_end(evidence: Evidence, end: Any) -> int | None:
+    if isinstance(end, str) and end == "last":
+        return max(evidence.latest, default=None)
+    return None if end is None else evidence.clock.read_end(end)
+
+
+def say(message: str, unasked: bool = True) -> None:
+    """What the caller did not ask for is shown by default."""
+    log.log(logging.WARNING if unasked else logging.INFO, message)
+
+
+class Batch(NamedTuple):
+    series: Integers
+    y: Floats
+    exog: Floats | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Panel:
+    """Rows with their periods. A step counts from a series' last period, where it is 0.
+
+    Attributes:
+        step: That of each row. Rows with a positive step are not history.
+        length: The periods in each series' history.
+        last: The position of each series' last period on the calendar.
+        day: Each series' rule for the day of the month.
+        time: Each series' time of day.
+    """
+
+    rows: Rows
+    plan: Plan
+    step: Integers
+    length: Integers
+    last: Integers
+    day: Integers
+    time: Integers
+
+    @property
+    def skipped(self) -> Integers:
+        """The periods without a row in each series' history."""
+        return self.length - self.rows.total(self.step <= 0)
+
+    def stamps(self, steps: Integers, index: Any = slice(None)) -> Integers:
+        """(series, steps): the dates of these steps."""
+        calendar, rows = self.plan.calendar, self.rows
+        last, day, time = (x[index, None] for x in (self.last, self.day, self.time))
+        if self.plan.rows_as_steps:
+            first, stop = rows.starts[:-1][index, None], rows.starts[1:][index, None]
+            row = first + self.length[index, None] - 1 + steps
+            nearest = np.clip(row, first, stop - 1)
+            positions = calendar.locate(rows.dates)[rows.date[nearest]]
+            guessed = calendar.stamps(positions + (row - nearest) * calendar.every, day, time)
+            return np.where(row == nearest, rows.dates[rows.date[nearest]], guessed)
+        # Most series share their dates, so each kind is worked out once.
+        kind, one = number_rows([x[:, 0] for x in (last, day, time)])
+        return calendar.stamps(last[one] + steps * calendar.every, day[one], time[one])[kind]
+
+    def groups(self, index: Integers | None = None) -> Iterator[Integers]:
+        """Series that can share an array. One long series must not make all the others long."""
+        index = np.arange(len(self.rows)) if index is None else index
+        rank = np.log2(np.maximum(self.length[index], 1)).astype(int)
+        while True:
+            for least in np.unique(rank).tolist() or [0]:
+                lengths = self.length[index[taken := rank >= least]]
+                if len(lengths) * lengths.max(initial=0) <= _PADDING * lengths.sum() + _FREE_CELLS:
+                    break
+            yield index[taken]
+            if taken.all():
+                return
+            index, rank = index[~taken], rank[~taken]
+
+    def batch(self, index: Integers, width: int | None = None) -> Batch:
+        """The last `width` periods of these series, padded on the left."""
+        rows, lengths = self.rows, self.length[index]
+        width = max(int(lengths.max(initial=0)), 2) if width is None else width
+        counts, which = np.diff(rows.starts)[index], _rows_of(rows, index)
+        step, shape = self.step[which], (len(index), width)
+        cell = np.repeat(np.arange(1, len(index) + 1) * width - 1, counts)
+        cell += step
+        inside: Any = slice(None)
+        if step.max(initial=0) > 0 or step.min(initial=0) <= -width:
+            inside = (step <= 0) & (step > -width)
+        cell = cell[inside]
+
+        y = np.full(shape, np.nan)
+        if self.plan.fill == "zero":
+            y[np.arange(width) >= width - lengths[:, None]] = 0
+        y.reshape(-1)[cell] = rows.y[which][inside]
+        if not (count := rows.exog.shape[1]):
+            return Batch(index, y, None)
+        exog = np.full((y.size, count), np.nan)
+        exog[cell] = rows.exog[which][inside]
+        if self.plan.fill == "zero":  # Without regressors, the zeros would count as missing.
+            source = np.zeros(y.size, np.int64)
+            source[::width], source[cell] = np.arange(0, y.size, width), cell
+            exog = exog[np.maximum.accumulate(source)]
+        return Batch(index, y, exog.reshape(*shape, count))
+
+
+def _rows_of(rows: Rows, index: Integers) -> Any:
+    if np.array_equal(index, np.arange(len(rows))):
+        return slice(None)
+    counts = np.diff(rows.starts)[index]
+    return np.repeat(rows.starts[index] - counts.cumsum() + counts, counts) + np.arange(
+        counts.sum()
+    )
+
+
+def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
+    calendar, first, known = plan.calendar, rows.starts[:-1], rows.last_known()
+    positions, every = calendar.locate(rows.dates), calendar.every
+    day, off_day = _days(rows, calendar)
+    time = split(rows.clock.to_wall(rows.dates))[1][rows.date[known]]
+    time = time if calendar.unit in ("day", "month") else np.zeros_like(time)
+    if plan.rows_as_steps:
+        length = known - first + 1
+        if plan.end is not None:
+            length = np.minimum(length, rows.total((rows.dates <= plan.end)[rows.date]))
+        step = np.arange(len(rows.y)) - rows.spread(first + length - 1)
+        last, moved = positions[rows.date[np.maximum(first + length - 1, first)]], 0
+    else:
+        _refuse_stray_dates(rows, calendar)
+        step, phase, moved = _periods(rows, positions, every)
+        final = step[known]
+        if plan.end is not None:
+            final = (calendar.locate(np.array([plan.end])) - phase) // every
+        step -= rows.spread(final)
+        length, last = np.maximum(1 - step[first], 0), final * every + phase
+        _refuse_crowding(rows, step, calendar)
+    panel = Panel(rows, plan, step, length, last, day, time)
+    _account(panel, max(moved, off_day), quiet)
+    return dataclasses.replace(panel, step=np.minimum(step, MAX_LENGTH + 1).astype(np.int32))
+
+
+def _periods(rows: Rows, positions: Integers, every: int) -> tuple[Integers, Integers, int]:
+    """Each row's nearest period, each series' offset from the multiples, and the rows off it."""
+    period, offset = np.divmod(positions, every)
+    if np.all(offset == offset[:1]):
+        return period[rows.date], np.repeat(offset[:1], len(rows)), 0
+    offsets, code = np.unique(offset, return_inverse=True)
+    pairs = rows.spread(np.arange(len(rows)) * len(offsets)) + code[rows.date]
+    pairs, votes = np.unique(pairs, return_counts=True)
+    series, choice = np.divmod(pairs, len(offsets))
+    order = np.lexsort((np.bincount(code)[choice], votes, series))
+    phase = offsets[choice[order[np.cumsum(np.bincount(series)) - 1]]]
+    period, offset = np.divmod(positions[rows.date] - rows.spread(phase - every // 2), every)
+    return period, phase, int(np.count_nonzero(offset != every // 2))
+
+
+def _days(rows: Rows, calendar: Calendar) -> tuple[Integers, int]:
+    """The rule for the day of the month that most of each series' rows follow."""
+    day = np.full(len(rows), calendar.day)
+    if calendar.unit != "month":
+        return day, 0
+    follows, usual = (
+        rules_followed(split(rows.clock.to_wall(rows.dates))[0]),
+        DAY_RULES.index(calendar.day),
+    )
+    if follows[:, usual].all():
+        return day, 0
+    most = rows.total(follows[rows.date, usual])
+    for rule in np.flatnonzero(follows.any(0)):
+        votes = rows.total(follows[:, rule][rows.date])
+        day, most = np.where(votes > most, DAY_RULES[rule], day), np.maximum(votes, most)
+    return day, len(rows.y) - int(most.sum())
+
+
+def _refuse_stray_dates(rows: Rows, calendar: Calendar) -> None:
+    dates = rows.dates
+    if np.any(closed := calendar.is_closed(dates)):
+        raise ValueError(
+            f"The row for {rows.describe(closed[rows.date].argmax())} is not on the calendar "
+            f"({calendar}). Drop it, or fit with another `freq`."
+        )
+    if len(dates) < 8:
+        return
+    year = 0 if calendar.unit == "step" else 366 * DAY
+    for stray, gap, rest in (
+        (0, dates[1] - dates[0], dates[-1] - dates[1]),
+        (len(dates) - 1, dates[-1] - dates[-2], dates[-2] - dates[0]),
+    ):
+        if gap > max(2 * rest, year):
+            raise ValueError(
+                f"The row for {rows.describe((rows.date == stray).argmax())} lies far from all "
+                "others. If its date is not mistyped, add a row with an empty value next to it."
+            )
+
+
+def _refuse_crowding(rows: Rows, step: Integers, calendar: Calendar) -> None:
+    same = step[1:] == step[:-1]
+    same[rows.starts[1:-1] - 1] = False
+    if same.any():
+        row = same.argmax()
+        other = rows.clock.show(rows.dates[rows.date[row + 1]])
+        raise ValueError(
+            f"The rows for {rows.describe(row)} and at {other} fall in the same period "
+            f"({calendar}). Add them up, or pass a shorter `freq`."
+        )
+
+
+def _account(panel: Panel, moved: int, quiet: bool) -> None:
+    """Refuse what is too large, and report all that was not taken just as it stood."""
+    rows, plan = panel.rows, panel.plan
+    if not len(rows):
+        return
+    skipped = panel.skipped
+    total, worst = int(skipped.sum(dtype=float)), skipped.argmax()
+    most = f"the most, {skipped[worst]:,}, in {name_series(rows.keys, worst)}"
+    limit = max(MAX_SKIPPED, MAX_SKIPPED_PER_ROW * len(rows.y))
+    if total > limit or panel.length.max() > MAX_LENGTH:
+        raise ValueError(
+            f"Read as {plan.calendar}, the table skips {total:,} periods ({most}). It may skip "
+            f"{limit:,}, and a series may span {MAX_LENGTH:,}. Check its dates, `freq` and `end`."
+        )
+    if quiet:
+        return
+    if total:
+        filling = "zeros" if plan.fill == "zero" else "missing values"
+        if plan.fill == "zero" and rows.exog.shape[1]:
+            filling += ", with the regressors of the row before"
+        where = f" in {np.count_nonzero(skipped):,} series ({most})" if len(rows) > 1 else ""
+        hint = "" if plan.fill else " If nothing happened in them, set `fill` to zero."
+        say(f"Filled {total:,} skipped period(s){where} with {filling}.{hint}")
+    if moved:
+        say(f"Took {moved:,} row(s) off their usual day or time for the nearest period.")
+    if cut := np.count_nonzero(~np.isnan(rows.y[panel.step > 0])):
+        say(f"Left out {cut:,} value(s) after `end`.")
+    if plan.end is None:
+        spacing = plan.calendar.every * (5 if plan.rows_as_steps else 1)
+        if behind := np.count_nonzero(panel.last <= panel.last.max() - spacing):
+            say(
+                f"{behind:,} series end earlier than the table, and are forecast from there. "
+                "For a common date, pass `end`."
+            )

@@ -1,0 +1,159 @@
+"""Tidy tables about the models of a `TableFit`."""
+
+from typing import Any
+
+import numpy as np
+
+import arimajax as aj
+from arimajax._evaluate.concerns import concerns
+from arimajax._evaluate.inference import Method
+from arimajax._model.mixed import structure_of
+from arimajax._model.params import ARMA_LEAVES
+from arimajax.frames._fitting import TableFit, as_table_fit
+from arimajax.frames._output import Table, gather, model_names, structure
+from arimajax.frames._rows import number_rows
+
+_ORDERS = "p", "d", "q", "P", "D", "Q", "season_length"
+_CRITERIA = "loglik", "aic", "aicc", "bic", "hqic"
+_TESTS = "ljung_box", "jarque_bera", "variance_break", "arch", "zero_mean"
+
+
+def models(fit: TableFit) -> Any:
+    """A row for each series: its model and status, its span, its orders and its criteria.
+
+    Example:
+        >>> import arimajax as aj, pandas as pd
+        >>> sales = pd.DataFrame({"ds": [2020, 2021, 2023, 2024], "y": [1.0, 3.0, 2.0, 5.0]})
+        >>> aj.frames.models(aj.frames.fit(sales, order=(0, 1, 0))).iloc[:, :6]
+                  model     status  start   end  periods  skipped
+        0  ARIMA(0,1,0)  converged   2020  2024        5        1
+    """
+    panel, estimates = as_table_fit(fit)._panel, fit._estimates
+    rows, table, orders = panel.rows, Table(panel.rows), structure(estimates.params)
+    power = estimates.params.box_cox
+    columns = {
+        "model": table.model(model_names(orders)),
+        "status": table.status(estimates.status),
+        "start": table.dates(rows.dates[rows.date[rows.starts[:-1]]]),
+        "end": table.dates(panel.stamps(np.zeros(1, int))),
+        "periods": panel.length,
+        "skipped": panel.skipped,
+        "nobs": estimates.nobs,
+        **{name: orders[:, index].astype(int) for index, name in enumerate(_ORDERS)},
+        "constant": estimates.constant,
+        **({} if power is None else {"box_cox": power}),
+        "sigma2": estimates.params.sigma2,
+        **{name: getattr(estimates, name) for name in _CRITERIA},
+    }
+    return table.build(np.arange(len(fit)), columns.items())
+
+
+def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
+    """A row for each coefficient: `term`, `estimate`, `std_error` and `estimated`.
+
+    A regressor's term is its name. `estimated` is false where it was dropped as redundant.
+
+    Args:
+        fit: From `frames.fit`.
+        method: As for `arimajax.covariance`.
+
+    Example:
+        >>> import arimajax as aj, pandas as pd
+        >>> sales = pd.DataFrame({"ds": range(2020, 2024), "y": [1.0, 3.0, 1.0, 3.0]})
+        >>> aj.frames.coefficients(aj.frames.fit(sales, order=(0, 0, 0))).round(3)
+             term  estimate  std_error  estimated
+        0    mean       2.0      0.500       True
+        1  sigma2       1.0      0.707       True
+    """
+    estimates = as_table_fit(fit)._estimates
+    params, own = estimates.params, structure_of(estimates.params)
+    counts = dict(zip(ARMA_LEAVES, own.sizes, strict=True))
+    counts |= {"beta": len(fit.exog_names), "mean": own.constant, "sigma2": 1}
+
+    def blocks(leaves: Any) -> dict[str, Any]:
+        found = {name: x for name in counts if (x := getattr(leaves, name)) is not None}
+        return {name: x if x.ndim > 1 else x[:, None] for name, x in found.items()}
+
+    def joined(leaves: Any) -> Any:
+        return np.concatenate(list(blocks(leaves).values()), axis=1)
+
+    terms: list[str] = []
+    present = []
+    for name, x in blocks(params).items():
+        places = np.arange(x.shape[1])
+        numbered = [f"{name}{place + 1}" for place in places]
+        terms += numbered if name in ARMA_LEAVES else fit.exog_names if name == "beta" else [name]
+        present.append(np.broadcast_to(places < np.reshape(counts[name], (-1, 1)), x.shape))
+    cells = np.nonzero(np.concatenate(present, axis=1))
+    errors = gather(
+        [(index, {"": joined(aj.standard_errors(part, method))}) for index, part in fit._batches()]
+    )
+    table = Table(fit._panel.rows)
+    columns = {
+        "term": table.words(terms, cells[1]),
+        "estimate": joined(params)[cells],
+        "std_error": errors[""][cells],
+        "estimated": joined(estimates.estimated)[cells],
+    }
+    return table.build(cells[0], columns.items())
+
+
+def diagnostics(fit: TableFit, **options: Any) -> Any:
+    """A row for each series: the tests of `arimajax.diagnose`, and what a summary would doubt.
+
+    Args:
+        fit: From `frames.fit`.
+        **options: Those of `arimajax.diagnose`.
+
+    Example:
+        >>> import arimajax as aj, numpy as np, pandas as pd
+        >>> y = np.random.default_rng(0).normal(size=100) + 9 * (np.arange(100) == 40)
+        >>> fit = aj.frames.fit(pd.DataFrame({"ds": range(100), "y": y}), order=(0, 0, 0))
+        >>> aj.frames.diagnostics(fit)[["outliers", "concerns"]]
+           outliers  concerns
+        0         1  outliers
+    """
+    parts = []
+    for index, part in as_table_fit(fit)._batches():
+        tests = aj.diagnose(part, **options)
+        columns: dict[str, Any] = {}
+        for name in _TESTS:
+            test = getattr(tests, name)
+            columns |= {name: test.statistic, f"{name}_p": test.p_value}
+        flags = concerns(part, tests)
+        columns |= {
+            "skew": tests.skew,
+            "kurtosis": tests.kurtosis,
+            "outliers": tests.outliers.sum(-1),
+        }
+        parts.append((index, columns | {"concerns": np.column_stack(list(flags.values()))}))
+    found, table = gather(parts), Table(fit._panel.rows)
+    kind, examples = number_rows(found["concerns"].T)
+    phrases = [", ".join(np.array(list(flags))[chosen]) for chosen in found["concerns"][examples]]
+    found["concerns"] = table.words(phrases, kind)
+    return table.build(np.arange(len(fit)), found.items())
+
+
+def fitted(fit: TableFit) -> Any:
+    """A row for each period of each series: `actual`, the one-step `fitted` value, `residual`.
+
+    Example:
+        >>> import arimajax as aj, pandas as pd
+        >>> sales = pd.DataFrame({"ds": range(2020, 2024), "y": [1.0, 3.0, 2.0, 5.0]})
+        >>> aj.frames.fitted(aj.frames.fit(sales, order=(0, 1, 0))).tail(2)
+             ds  actual  fitted  residual
+        2  2022     2.0     3.0      -1.0
+        3  2023     5.0     2.0       3.0
+    """
+    panel, parts = as_table_fit(fit)._panel, []
+    for index, part in fit._batches():
+        steps = np.arange(1 - part._y.shape[-1], 1)
+        own = steps > -panel.length[index, None]
+        found = {"": panel.stamps(steps, index), "actual": part._y}
+        found |= {"fitted": aj.fitted(part), "residual": aj.residuals(part)}
+        parts.append((np.repeat(index, own.sum(1)), {name: x[own] for name, x in found.items()}))
+    columns, table = gather(parts), Table(panel.rows)
+    columns[""] = table.dates(columns[""])
+    return table.build(
+        np.repeat(np.arange(len(fit)), panel.length), columns.items(), fit._columns.time
+    )
