@@ -1,6 +1,7 @@
 """The commands and their options. Nothing slow is imported here."""
 
 import argparse
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +16,14 @@ _EXIT_CODES = """exit codes:
 _TABLE = "a CSV, Parquet or Excel file, or - for CSV on standard input"
 
 
-def build_parser() -> argparse.ArgumentParser:
+def parse(words: list[str]) -> argparse.Namespace:
+    # An option that takes a list would otherwise take a file at the end of the line too.
+    if words[2:] and os.path.isfile(words[-1]) and words[-2][:1] != "-" and "--" not in words:
+        words = [*words[:-1], "--", words[-1]]
+    return _parser().parse_args(words)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="arimajax",
         description="Seasonal ARIMA forecasts for each series of a table.\n\n"

@@ -23,6 +23,7 @@ _ORDERS = {
     "year": ("%y %m %d",),
 }
 _PLAIN = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
+YEAR_FIRST = r"(1[89]|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?"
 CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
 _PARTS = rf"^(?P<date>.*?)(?:[t ,]+{CLOCK} ?(?P<offset>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?$"
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -80,6 +81,9 @@ def _from_numbers(text: pd.Series) -> pd.Series:
                 log.info(f"Took the numbers in {text.name!r} as {what}.")
                 seconds = (numbers * unit).round(3 * (unit < 1))
                 return pd.Timestamp(origin) + pd.to_timedelta(seconds, "s").dt.round("ms")
+        # No count starts so high, and `frames` knows only those that start with their year.
+        if numbers.min() >= 10_000 and (wrong := ~text.str.fullmatch(YEAR_FIRST)).any():
+            raise cell_error(text, wrong, "which may be a date in any order. Pass --date-format.")
     return numbers
 
 

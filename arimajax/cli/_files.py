@@ -39,7 +39,7 @@ def read_file(path: str, options: Namespace) -> pd.DataFrame:
         if suffix in PARQUET:
             return _parquet(data)
         if suffix in WORKBOOKS:
-            cells = _workbook(data, options.sheet)
+            cells = _workbook(data, options.sheet, suffix != ".ods")
         else:
             cells, separator = _csv(gzip.decompress(data) if suffix == ".gz" else data, options)
             decimal = "." if separator == "," else None
@@ -116,10 +116,10 @@ def _csv(data: bytes, options: Namespace) -> tuple[pd.DataFrame, str]:
     return cells, separator
 
 
-def _workbook(data: bytes, wanted: str | None) -> pd.DataFrame:
+def _workbook(data: bytes, wanted: str | None, merged: bool) -> pd.DataFrame:
     book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
     names = [name for name in book.sheet_names if wanted is None or key(name) == key(wanted)]
-    sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    sheets = {name: _sheet(book, name, merged) for name in names}
     if len(sheets) > 1:  # A sheet of notes has no run of rows with numbers.
         counts = {name: sum(map(_has_data, rows[:_TOP])) for name, rows in sheets.items()}
         least = min(5, max(counts.values()))
@@ -130,6 +130,16 @@ def _workbook(data: bytes, wanted: str | None) -> pd.DataFrame:
     if len(names) > 1:
         log.info(f"Reading the sheet {name!r}.")
     return pd.DataFrame([list(map(_as_text, row)) for row in rows], dtype=TEXT)
+
+
+def _sheet(book: Any, name: str, merged: bool) -> list[list[Any]]:
+    """A cell that is merged over several rows, as ids often are, counts for each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merged)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merged else ():
+        for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
+            row[left] = rows[top][left]
+    return rows
 
 
 def _has_data(row: list[Any]) -> bool:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from arimajax.cli._arguments import build_parser
+from arimajax.cli._arguments import parse
 
 REFUSED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 # The settings of `frames` whose options have other names.
@@ -20,7 +20,7 @@ log = logging.getLogger("arimajax.cli")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or with the process's own, and return its exit code."""
-    options = build_parser().parse_args(argv)
+    options = parse(list(sys.argv[1:] if argv is None else argv))
     with _messages(options.quiet):
         try:
             from arimajax.cli import _commands  # noqa: PLC0415 (so that --help is quick)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from arimajax.cli._cells import TEXT, TIME_NAMES, cell_error, holds_numbers, is_text, key, sample
-from arimajax.cli._dates import CLOCK, holds_dates, read_dates, time_of_day
+from arimajax.cli._dates import CLOCK, YEAR_FIRST, holds_dates, read_dates, time_of_day
 
 _PARTS = "year", "quarter", "month", "day"
 
@@ -43,7 +43,7 @@ def _clocks(table: pd.DataFrame, names: list[str]) -> list[str]:
 def _is_numbered_by_year(cells: pd.Series) -> bool:
     """As 2024, 202401 or 20240131, with hardly a year left out."""
     some = sample(cells).astype(TEXT)
-    if not len(some) or not some.str.fullmatch(r"(1[89]|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?").all():
+    if not len(some) or not some.str.fullmatch(YEAR_FIRST).all():
         return False
     years = some.str[:4].astype(int)
     return bool(years.nunique() > 0.8 * np.ptp(years))

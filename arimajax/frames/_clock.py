@@ -109,7 +109,7 @@ def read_times(values: nw.Series[Any], name: str) -> tuple[Clock, Integers]:
     if dtype.is_numeric():
         return _read_numbers(values.to_numpy(), name)
     items = values.to_list()
-    if all(type(item) is datetime.date for item in items):
+    if dtype == nw.Date or (items and all(type(item) is datetime.date for item in items)):
         return Clock("date"), _stamps(items)
     if wrong := [item for item in items if not is_iso(item)]:
         raise ValueError(

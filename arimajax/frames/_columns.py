@@ -88,7 +88,7 @@ def find_columns(frame: Frame, id_col: Any, time_col: Any, target_col: Any, exog
         dated = [name for name in rest if _is_dated(frame.get_column(name))]
         if not dated and not targets and (across := list(filter(is_iso, rest))):
             others = tuple(name for name in rest if not is_iso(name))
-            return Columns(others if id_col is None else ids, TIME, tuple(across), regressors)
+            return Columns(ids + others if id_col is None else ids, TIME, tuple(across), regressors)
         time_col = _only(dated, schema, "the dates", "`time_col`")
     time = TIME if time_col is None else str(time_col)
     rest = [name for name in rest if name != time]
@@ -156,7 +156,7 @@ def read_rows(frame: Frame, columns: Columns) -> Rows:
     series, keys = number_series(frame.select(*columns.ids), size)
     count = len(keys) if columns.ids else min(size, 1)
     values = [_numbers(frame, name) for name in columns.targets] or [np.full(size, np.nan)]
-    y = values[0] if len(values) == 1 else np.concatenate(values)
+    y = np.concatenate(values)  # A copy, which later changes to the table cannot reach.
     exog = np.empty((size, len(columns.exog)))
     for index, name in enumerate(columns.exog):
         exog[:, index] = _numbers(frame, name)

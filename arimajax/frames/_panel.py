@@ -177,6 +177,7 @@ def _rows_of(rows: Rows, index: Integers) -> Any:
 
 
 def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
+    rows = dataclasses.replace(rows, clock=plan.calendar.clock)  # An empty part cannot tell.
     calendar, first, known = plan.calendar, rows.starts[:-1], rows.last_known()
     positions, every = calendar.locate(rows.dates), calendar.every
     day, off_day = _days(rows, calendar)
