@@ -46,19 +46,20 @@ def as_table(series: Any, shuffle: bool = False) -> Any:
 
 
 def conversion(cores: int | None) -> None:
-    from pyarrow import parquet
+    from pyarrow import feather
 
     heading(
         f"The airline model on a table of {SERIES:,} series and {SERIES * LENGTH:,} rows. "
-        "Conversion is all that `frames.forecast` does outside `fit` and `forecast`. Memory is what "
-        "the whole call adds, the fit included.",
+        "Conversion is all that `frames.forecast` does outside `fit` and `forecast`. Memory is "
+        "what the whole call adds, the fit included.",
         *("Library", "Rows", "Fit s", "Conversion s", "Share of the fit", "Table MB"),
         "Added memory / table",
     )
     with tempfile.TemporaryDirectory() as folder:
         for shuffle in (False, True):
-            path = Path(folder) / "table.parquet"
-            parquet.write_table(as_table(datasets.airline(SERIES, LENGTH), shuffle), path)
+            path = Path(folder) / "table.arrow"
+            table = as_table(datasets.airline(SERIES, LENGTH), shuffle)
+            feather.write_feather(table, path, "uncompressed", chunksize=len(table))
             for library in ("pandas", "polars", "pyarrow"):
                 fit, rest, size, added = isolated(_convert, library, path, cores=cores)
                 order = "shuffled" if shuffle else "sorted"
@@ -68,17 +69,20 @@ def conversion(cores: int | None) -> None:
 def _convert(library: str, path: Path) -> tuple[float, float, float, float]:
     import narwhals as nw
     import pyarrow as pa
+    from pyarrow import feather
 
     import arimajax as aj
 
-    frame = nw.read_parquet(str(path), backend=library)
-    size, df = frame.estimated_size("mb"), frame.to_native()
-    aj.frames.forecast(
-        frame.head(LENGTH).with_columns(ds=nw.col("y").rank("ordinal"), unique_id=0).to_native(),
-        HORIZON,
-        *AIRLINE,
-        season_length=12,
-    )
+    def convert(table: Any) -> Any:
+        return (
+            table.to_pandas()
+            if library == "pandas"
+            else nw.from_arrow(table, backend=library).to_native()
+        )
+
+    aj.frames.forecast(convert(as_table(datasets.airline(2, LENGTH))), HORIZON, *AIRLINE, freq="M")
+    df = convert(feather.read_table(path))
+    size = nw.from_native(df).estimated_size("mb")
     pa.default_memory_pool().release_unused()
     spent: dict[str, float] = {}
 

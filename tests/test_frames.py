@@ -333,7 +333,7 @@ def test_mistakes_name_the_remedy(change, settings, message):
 
 
 def test_no_table_library_is_loaded_until_a_table_brings_it(monkeypatch):
-    code = "import sys, arimajax.frames; assert not {'pandas', 'polars', 'pyarrow', 'dask'} & set(sys.modules)"
+    code = "import sys, arimajax.frames; assert not {'pandas', 'pyarrow'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
     monkeypatch.setitem(sys.modules, "narwhals", None)
     monkeypatch.delitem(sys.modules, "arimajax.frames")

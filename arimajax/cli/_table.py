@@ -132,9 +132,7 @@ class _File:
             raise self.refusal("Pass --time to say which column holds the dates.")
         self.time = self.take(readings[0], "--time")
         if holds_dates(pd.Series(self.time[:1], dtype=TEXT)):
-            raise ValueError(
-                f"The first row has the date {self.time[0]!r}. Put column names above it."
-            )
+            raise ValueError(f"The first row has the date {self.time[0]!r}. Add a header.")
 
     def read_time(self) -> pd.Series:
         """Rows of units and totals are taken out first, so that they count as no date."""
@@ -150,9 +148,8 @@ class _File:
                 break
             stop -= 1
         for position in (*range(first), *range(stop, size)):
-            log.info(
-                f"Passed over row {dates.index[position]:,}, which has no date: {self._row(position)[0]!r}."
-            )
+            number, start = dates.index[position], self._row(position)[0]
+            log.info(f"Passed over row {number:,}, which has no date: {start!r}.")
         self.cells = self.cells.iloc[first:stop]
         return read_time(self.cells, self.time, self.options)
 

@@ -106,10 +106,12 @@ def read_times(values: nw.Series[Any], name: str) -> tuple[Clock, Integers]:
             _zone(dtype.time_zone)
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return Clock("datetime", dtype.time_unit, dtype.time_zone), _stamps(values.to_numpy())
+    if dtype == nw.Date:
+        return Clock("date"), _stamps(values.cast(nw.Datetime("us")).to_numpy())
     if dtype.is_numeric():
         return _read_numbers(values.to_numpy(), name)
     items = values.to_list()
-    if dtype == nw.Date or (items and all(type(item) is datetime.date for item in items)):
+    if items and all(type(item) is datetime.date for item in items):
         return Clock("date"), _stamps(items)
     if wrong := [item for item in items if not is_iso(item)]:
         raise ValueError(
@@ -146,7 +148,7 @@ def _read_numbers(numbers: NDArray[Any], name: str) -> tuple[Clock, Integers]:
 
 
 def _stamps(times: Any) -> Integers:
-    return np.asarray(times).astype("M8[us]").astype(np.int64)
+    return np.asarray(times).astype("M8[us]", copy=False).view(np.int64)
 
 
 def _from_pandas(native: Any) -> nw.Series[Any]:

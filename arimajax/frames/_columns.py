@@ -8,15 +8,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from arimajax.frames._clock import Clock, Integers, is_iso, read_times
-from arimajax.frames._rows import (
-    Floats,
-    Frame,
-    Rows,
-    factorize,
-    number_series,
-    sort_rows,
-    starts_of,
-)
+from arimajax.frames._numbering import factorize, number_series, rank, sort_rows, take
+from arimajax.frames._rows import Floats, Frame, Rows
 
 ID, TIME, TARGET = "unique_id", "ds", "y"
 
@@ -156,7 +149,7 @@ def read_rows(frame: Frame, columns: Columns) -> Rows:
     series, keys = number_series(frame.select(*columns.ids), size)
     count = len(keys) if columns.ids else min(size, 1)
     values = [_numbers(frame, name) for name in columns.targets] or [np.full(size, np.nan)]
-    y = np.concatenate(values)  # A copy, which later changes to the table cannot reach.
+    y = np.concatenate(values) if len(values) > 1 else values[0]
     exog = np.empty((size, len(columns.exog)))
     for index, name in enumerate(columns.exog):
         exog[:, index] = _numbers(frame, name)
@@ -173,8 +166,8 @@ def read_rows(frame: Frame, columns: Columns) -> Rows:
         count *= width
     exog = np.tile(exog, (len(values), 1)) if len(values) > 1 else exog
 
-    order, repeats = sort_rows(series, date, count, len(dates))
-    rows = Rows(keys, starts_of(series, count), clock, dates, date[order], y[order], exog[order])
+    order, starts, date, repeats = sort_rows(series, date, count, len(dates))
+    rows = Rows(keys, starts, clock, dates, date, take(y, order), take(exog, order))
     if len(repeats):
         hint = "If another column tells series apart, add it to `id_col`."
         raise ValueError(
@@ -194,10 +187,13 @@ def _with_labels(keys: Frame, count: int, columns: Columns, backend: Any) -> Fra
 
 
 def _read_dates(column: nw.Series[Any], name: str) -> tuple[Clock, Integers, Integers]:
+    if column.dtype in (nw.Datetime, nw.Date):
+        clock, stamps = read_times(column, name)
+        return clock, *rank(stamps)
     codes, examples = factorize([column])
     clock, stamps = read_times(column[examples], name)
-    dates, rank = np.unique(stamps, return_inverse=True)
-    return clock, dates, rank.astype(np.int32)[codes]
+    dates, places = rank(stamps)
+    return clock, dates, take(places, codes)
 
 
 def _numbers(frame: Frame, name: str) -> Floats:

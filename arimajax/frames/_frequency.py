@@ -17,6 +17,7 @@ from arimajax.frames._calendar import (
     split,
 )
 from arimajax.frames._clock import DAY, HOUR, MINUTE, SECOND, Clock, Integers
+from arimajax.frames._numbering import blocks
 from arimajax.frames._rows import Rows
 
 # The share of steps that must fit a period. A date that a holiday moved spoils two of them.
@@ -57,7 +58,9 @@ class Evidence(NamedTuple):
         jump = np.diff(date)
         jump[rows.starts[1:-1] - 1] = 0
         # Nearly all steps go to the next date of the table, and those need no sort.
-        near = np.bincount(date[:-1][jump == 1], minlength=size)
+        near = np.zeros(size, np.int64)
+        for block in blocks(len(jump)):
+            np.add.at(near, date[:-1][block][jump[block] == 1], 1)
         far = np.flatnonzero(jump > 1)
         keys, counts = np.unique(date[far] * np.int64(size) + date[far + 1], return_counts=True)
         keys = np.concatenate([np.flatnonzero(near) * (size + 1) + 1, keys])

@@ -6,7 +6,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from arimajax.frames._clock import Integers
-from arimajax.frames._rows import Frame, Rows, number_series
+from arimajax.frames._numbering import number_series
+from arimajax.frames._rows import Frame, Rows
 
 
 def unite(first: Frame, second: Frame) -> tuple[Integers, Integers, Frame]:

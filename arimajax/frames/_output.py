@@ -12,7 +12,8 @@ from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._runtime.inputs import as_fractions
 from arimajax.frames._clock import Integers
 from arimajax.frames._columns import unused
-from arimajax.frames._rows import Floats, Rows, number_rows
+from arimajax.frames._numbering import number_rows
+from arimajax.frames._rows import Floats, Rows
 
 
 class Table:

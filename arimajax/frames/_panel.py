@@ -12,7 +12,8 @@ from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
 from arimajax.frames._calendar import DAY_RULES, Calendar, rules_followed, split
 from arimajax.frames._clock import DAY, Integers
 from arimajax.frames._frequency import Evidence, find_calendar
-from arimajax.frames._rows import Floats, Rows, name_series, number_rows
+from arimajax.frames._numbering import number_rows, take
+from arimajax.frames._rows import Floats, Rows, name_series
 
 log = logging.getLogger("arimajax.frames")
 
@@ -108,7 +109,10 @@ class Panel:
     @property
     def skipped(self) -> Integers:
         """The periods without a row in each series' history."""
-        return self.length - self.rows.total(self.step <= 0)
+        later = self.rows.series_of(np.flatnonzero(self.step > 0))
+        return (
+            self.length - np.diff(self.rows.starts) + np.bincount(later, minlength=len(self.rows))
+        )
 
     def stamps(self, steps: Integers, index: Any = slice(None)) -> Integers:
         """(series, steps): the dates of these steps."""
@@ -145,6 +149,11 @@ class Panel:
         width = max(int(lengths.max(initial=0)), 2) if width is None else width
         counts, which = np.diff(rows.starts)[index], _rows_of(rows, index)
         step, shape = self.step[which], (len(index), width)
+        if np.all(
+            (counts == width) & (lengths == width) & (self.step[rows.starts[1:][index] - 1] == 0)
+        ):
+            exog = rows.exog[which].reshape(*shape, rows.exog.shape[1])
+            return Batch(index, rows.y[which].reshape(shape), exog if exog.shape[-1] else None)
         cell = np.repeat(np.arange(1, len(index) + 1) * width - 1, counts)
         cell += step
         inside: Any = slice(None)
@@ -195,19 +204,19 @@ def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
         final = step[known]
         if plan.end is not None:
             final = (calendar.locate(np.array([plan.end])) - phase) // every
-        step -= rows.spread(final)
+        step -= rows.spread(final) if np.any(final != final[:1]) else final[:1]
         length, last = np.maximum(1 - step[first], 0), final * every + phase
         _refuse_crowding(rows, step, calendar)
     panel = Panel(rows, plan, step, length, last, day, time)
     _account(panel, max(moved, off_day), quiet)
-    return dataclasses.replace(panel, step=np.minimum(step, MAX_LENGTH + 1).astype(np.int32))
+    return panel
 
 
 def _periods(rows: Rows, positions: Integers, every: int) -> tuple[Integers, Integers, int]:
     """Each row's nearest period, each series' offset from the multiples, and the rows off it."""
     period, offset = np.divmod(positions, every)
     if np.all(offset == offset[:1]):
-        return period[rows.date], np.repeat(offset[:1], len(rows)), 0
+        return take(period, rows.date), np.repeat(offset[:1], len(rows)), 0
     offsets, code = np.unique(offset, return_inverse=True)
     pairs = rows.spread(np.arange(len(rows)) * len(offsets)) + code[rows.date]
     pairs, votes = np.unique(pairs, return_counts=True)

@@ -10,8 +10,8 @@ from arimajax._evaluate.inference import Method
 from arimajax._model.mixed import structure_of
 from arimajax._model.params import ARMA_LEAVES
 from arimajax.frames._fitting import TableFit, as_table_fit
+from arimajax.frames._numbering import number_rows
 from arimajax.frames._output import Table, gather, model_names, structure
-from arimajax.frames._rows import number_rows
 
 _ORDERS = "p", "d", "q", "P", "D", "Q", "season_length"
 _CRITERIA = "loglik", "aic", "aicc", "bic", "hqic"

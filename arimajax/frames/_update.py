@@ -11,8 +11,9 @@ from arimajax.frames._columns import Columns, as_frame, find_columns, listed, re
 from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order
 from arimajax.frames._frequency import Evidence
 from arimajax.frames._matching import check_clocks, unite
+from arimajax.frames._numbering import sort_rows
 from arimajax.frames._panel import Batch, lay_out, read_end, say
-from arimajax.frames._rows import Frame, Rows, sort_rows, starts_of
+from arimajax.frames._rows import Frame, Rows
 
 
 def update(
@@ -112,14 +113,13 @@ def _merge(old: Rows, new: Rows, keep_order: bool) -> tuple[Rows, Integers]:
     date = np.concatenate(
         [np.searchsorted(dates, x.dates).astype(np.int32)[x.date] for x in (old, new)]
     )
-    order, repeats = sort_rows(series, date, count, len(dates))
+    order, starts, date, repeats = sort_rows(series, date, count, len(dates))
     values = np.concatenate([np.column_stack([x.y, x.exog]) for x in (old, new)])[order]
 
     was, now = values[repeats - 1], values[repeats]
     values[repeats - 1] = np.where(np.isnan(now), was, now)
     if changed := np.count_nonzero(((was < now) | (was > now)).any(1)):
         say(f"The new rows change the values of {changed:,} earlier row(s).")
-    series, date, values = (np.delete(x, repeats, 0) for x in (series[order], date[order], values))
-    return Rows(
-        keys, starts_of(series, count), old.clock, dates, date, values[:, 0], values[:, 1:]
-    ), first
+    date, values = np.delete(date, repeats), np.delete(values, repeats, 0)
+    starts = starts - np.searchsorted(repeats, starts)
+    return Rows(keys, starts, old.clock, dates, date, values[:, 0], values[:, 1:]), first

@@ -13,7 +13,6 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from arimajax import frames
-from tests.command import run  # noqa: F401
 from tests.tables import SMOOTH, WALK, months, ragged, table, with_prices
 
 FORECAST = "forecast sales.csv --horizon 3 --order 0,1,1"
@@ -57,7 +56,18 @@ def test_settings_reach_the_library(run):
     df = ragged().drop([3, 4])
     save(df.assign(y=df.y - 100))
     outcome = run(
-        FORECAST, *["--fill", "zero", "--end", "last", "--level", "0.5", "0.9", "--non-negative", "--cumulative"]
+        FORECAST,
+        *[
+            "--fill",
+            "zero",
+            "--end",
+            "last",
+            "--level",
+            "0.5",
+            "0.9",
+            "--non-negative",
+            "--cumulative",
+        ],
     )
     settings = {"fill": "zero", "end": "last", "level": [0.5, 0.9], "non_negative": True}
     assert_same(

@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arimajax.cli._cells import TEXT, read_numbers
-from tests.command import run  # noqa: F401
 from tests.tables import table
 
 FORECAST = "forecast --horizon 1 --order 0,1,0"
