@@ -2,8 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# uv is much the quicker, where there is one. It leaves Python to compile modules on first use.
+PIP := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench installs
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/m3_monthly.py
@@ -20,9 +23,12 @@ lint: $(VENV)/.lint
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
+installs:
+	PYTHON=$(PYTHON) .ci/installs
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(PIP) --quiet --editable ".[$*]"
 	touch $@

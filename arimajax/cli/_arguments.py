@@ -84,6 +84,7 @@ def _update(add: Add) -> None:
 def _backtest(add: Add) -> None:
     add("input", help=_TABLE)
     _results(add)
+    add("--series", nargs="+", metavar="ID", help="the one that --plot draws: the first")
     add("--metrics", metavar="FILE", help="write each series' accuracy here too")
     add("--origins", type=_count, default=10, metavar="N", help="past dates to start from: 10")
     add("--step", type=_count, default=1, metavar="N", help="periods between origins: 1")

@@ -22,7 +22,7 @@ from arimajax.frames._fitting import TableFit, fit_panel, tally
 from arimajax.frames._forecast import Outlook
 from arimajax.frames._output import read_levels
 from arimajax.frames._panel import Panel
-from arimajax.frames._rows import labels
+from arimajax.frames._rows import find_series, labels
 from arimajax.frames._setup import Model, Setup
 
 SOME_FAILED = 3
@@ -96,6 +96,7 @@ def backtest(options: Namespace) -> Any:
     if options.future_exog and len(options.future_exog) == 1:
         (options.future_exog,) = options.future_exog
     panel, columns, model = _read(options)
+    drawn = find_series(panel.rows.keys, options.series) if options.series else 0
     tests = Tests.run(
         panel, model, options.horizon, options.origins, options.step, options.progress
     )
@@ -104,7 +105,7 @@ def backtest(options: Namespace) -> Any:
     if options.metrics:
         write_table(metrics, options.metrics)
     if options.plot:
-        _plots().backtests(options.plot, tests, levels)
+        _plots().backtest(options.plot, tests, drawn, levels[0])
     means = metrics.iloc[:, len(panel.rows.keys.columns) :].mean()
     log.info(
         f"Mean MASE {means['mase']:.3f}, where the naive forecast has {means['naive_mase']:.3f} "
@@ -119,7 +120,9 @@ def summary(options: Namespace) -> Any:
         raise ValueError("A --table has all series, so leave --series out.")
     models = _saved(options) or fit_panel(*_read(options), options.progress)
     keys = models._panel.rows.keys
-    chosen = models._find(options.series) if options.series else 0 if len(models) == 1 else None
+    chosen = (
+        find_series(keys, options.series) if options.series else 0 if len(models) == 1 else None
+    )
     if options.table:
         write_table(getattr(frames, options.table)(models), options.output)
     else:

@@ -23,7 +23,7 @@ from arimajax.frames._naming import naming
 from arimajax.frames._panel import Panel
 from arimajax.frames._rows import labels
 from arimajax.plot._axes import MODEL, line, panels, title
-from arimajax.plot._fits import _bands, _fan
+from arimajax.plot._fits import _fan
 
 _SHOWN = 12
 
@@ -60,20 +60,12 @@ def residuals(path: str, fit: TableFit, index: int) -> None:
     )
 
 
-def backtests(path: str, tests: Tests, levels: list[float]) -> None:
-    """The forecasts from each origin, or as one line if they are one step ahead."""
-    for ax, index, name in _grid(path, tests.panel):
-        test = next(part[int(np.argmax(own == index))] for own, part in tests.parts if index in own)
-        times = _times(tests.panel, _past(tests.panel, index, len(test._y)))
-        first = max(0, test.origins[0] - max(2 * (len(times) - test.origins[0]), 50))
-        line(ax, times[first:], test._y[first:])
-        if tests.horizon == 1:
-            line(ax, times[test.origins], test.forecast[:, 0], MODEL)
-        else:
-            for origin, path_ahead in zip(test.origins, test.forecast, strict=True):
-                line(ax, times[origin : origin + tests.horizon], path_ahead, MODEL, alpha=0.6)
-            _bands(ax, times[-tests.horizon :], test.distribution[-1], levels)
-        title(ax, name + "backtest")
+def backtest(path: str, tests: Tests, index: int, level: float) -> None:
+    test = next(part[int(np.argmax(own == index))] for own, part in tests.parts if index in own)
+    times = _times(tests.panel, _past(tests.panel, index, len(test._y)))
+    figure = aj.plot.backtest(test, level=level, history=150, dates=times)
+    figure.suptitle(labels(tests.panel.rows.keys, [index])[0], parse_math=False)
+    _save(path, figure)
 
 
 def _grid(path: str, panel: Panel) -> Iterator[tuple[Any, int, str]]:

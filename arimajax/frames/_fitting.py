@@ -8,16 +8,11 @@ import numpy as np
 
 import arimajax as aj
 from arimajax.frames._clock import Integers
-from arimajax.frames._columns import Columns, as_frame, listed
+from arimajax.frames._columns import Columns, as_frame
 from arimajax.frames._naming import naming
 from arimajax.frames._panel import Batch, Panel
-from arimajax.frames._rows import labels
+from arimajax.frames._rows import find_series
 from arimajax.frames._setup import Model, Setup
-
-
-class UnknownSeries(KeyError, ValueError):
-    def __str__(self) -> str:
-        return str(self.args[0])
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -61,17 +56,13 @@ class TableFit:
         return map(self._one, range(len(self)))
 
     def __getitem__(self, key: Any) -> aj.Fit:
-        return self._one(self._find(key if isinstance(key, tuple) else [key]))
+        return self._one(
+            find_series(self._panel.rows.keys, key if isinstance(key, tuple) else [key])
+        )
 
     def __repr__(self) -> str:
         parts = f"{len(self):,} series", str(self._panel.plan), tally(self._estimates.status)
         return f"TableFit({', '.join(filter(None, parts))})"
-
-    def _find(self, ids: Sequence[Any]) -> int:
-        wanted, names = " / ".join(map(str, ids)), labels(self._panel.rows.keys, range(len(self)))
-        if wanted not in names:
-            raise UnknownSeries(f"No series has the id {wanted!r}. There are {listed(names, 5)}.")
-        return names.index(wanted)
 
     def _one(self, index: int) -> aj.Fit:
         return self._with_data(np.array([index]))[0]

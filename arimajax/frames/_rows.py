@@ -1,6 +1,7 @@
 """The rows of a table as arrays, in order of series and date."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -67,6 +68,17 @@ def labels(keys: Frame, index: Any) -> list[str]:
     if not keys.columns:
         return [""] * len(index)
     return [" / ".join(map(str, ids)) for ids in keys[np.asarray(index, int)].iter_rows()]
+
+
+class UnknownSeries(KeyError, ValueError):
+    __str__ = ValueError.__str__
+
+
+def find_series(keys: Frame, ids: Sequence[Any]) -> int:
+    wanted, names = " / ".join(map(str, ids)), labels(keys, range(len(keys)))
+    if wanted not in names:
+        raise UnknownSeries(f"No series has the id {wanted!r}. The first are {names[:3]}.")
+    return names.index(wanted)
 
 
 def name_series(keys: Frame, index: Any) -> str:
