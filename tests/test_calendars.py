@@ -184,6 +184,21 @@ def test_a_dormant_item_is_forecast_from_the_common_end(caplog):
     assert future(weekend, 1) == dates("2024-01-22")
 
 
+def test_a_few_sales_on_weekdays_close_no_weekend():
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta([0, 3, 4, 9, 15, 16, 22, 30], "D")
+    assert fit(table(a=days)).frequency == "daily"
+
+
+def test_a_series_of_another_frequency_is_not_misread():
+    df = table(
+        a=pd.date_range("2020-01-01", periods=100),
+        b=pd.date_range("2020-01-01", periods=9, freq="7D"),
+    )
+    with pytest.raises(ValueError, match="daily, but series 'b' has a row only every 7 periods"):
+        fit(df)
+    assert fit(df, fill="zero").frequency == "daily"
+
+
 MONTHS = list(months("2020-01", 24))
 
 

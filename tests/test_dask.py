@@ -30,7 +30,7 @@ def client():
 def many():
     """With series whose own rows would suggest no calendar, or another one."""
     usual = {f"s{i}": months(f"2020-{i + 1:02}", 30 - 2 * i) for i in range(9)}
-    return table(**usual, quarterly=months("2020-01", 24)[::3])
+    return table(**usual, quarterly=months("2020-01", 21)[::3])
 
 
 def split(df, parts=5):

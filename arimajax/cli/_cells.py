@@ -67,6 +67,7 @@ def holds_numbers(cells: pd.Series) -> bool:
         return bool(cells.dtype.kind in "iuf")
     some = _plain(sample(cells))
     fits = some.str.fullmatch(_number(".")) | some.str.fullmatch(_number(","))
+    fits &= sample(cells).str.contains(r"\d|[^ -~]")  # Yes and no are no values to forecast.
     return bool(len(some) and fits.mean() > 0.5 and not some.str.fullmatch(r"0\d+").any())
 
 
@@ -122,10 +123,15 @@ def _find_decimal(cells: pd.Series, usual: str | None) -> str | None:
 
 
 def _plain(cells: pd.Series) -> pd.Series:
-    """Without a currency or per cent sign, and with plain digits, spaces and minus signs."""
+    """With plain digits and minus signs, without currency or per cent, and with 1 for yes."""
     odd = cells.str.contains("[^0-9.,eE+-]").fillna(False)
     if not odd.any():
         return cells
     some = cells[odd].str.normalize("NFKC").str.replace("\u2212", "-").str.replace("\u2019", "'")
-    some = some.str.replace(f" *{_UNITS} *", "", regex=True)
+    for pattern, plain in (
+        (f" *{_UNITS} *", ""),
+        ("(?i)^(true|yes)$", "1"),
+        ("(?i)^(false|no)$", "0"),
+    ):
+        some = some.str.replace(pattern, plain, regex=True)
     return cells.mask(odd, some.str.replace(r"^\((.*)\)$", r"-\1", regex=True))

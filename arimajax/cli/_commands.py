@@ -61,11 +61,8 @@ def forecast(options: Namespace) -> Any:
     )
     ahead = None
     if options.future:
-        ahead = as_frame(
-            read_future(
-                options.future, options, panel.rows.keys.columns, columns.time, columns.exog
-            )
-        )
+        names = panel.rows.keys.columns, columns.time, columns.exog
+        ahead = as_frame(read_future(options.future, options, *names))
     future = job.future(panel, columns, ahead)
     models = models or fit_panel(panel, columns, model, options.progress)
     write_table(job.table(models, future), options.output)
@@ -79,7 +76,7 @@ def fit(options: Namespace) -> Any:
 
 
 def update(options: Namespace) -> Any:
-    models = frames.load(options.model, "pandas")
+    models = _load(options.model, options)
     table = read_table(options.input, options, models._columns)
     settings = {name: getattr(options, name) for name in ("refit", "search", "end", "progress")}
     options.output = options.output or options.model
@@ -186,7 +183,14 @@ def _saved(options: Namespace) -> TableFit | None:
         raise ValueError(
             f"The models in {options.input} are fitted already, so leave `{next(iter(given))}` out."
         )
-    return frames.load(options.input, "pandas")
+    return _load(options.input, options)
+
+
+def _load(path: str, options: Namespace) -> TableFit:
+    """Further files are then read in the model's time zone."""
+    models = frames.load(path, "pandas")
+    options.time_zone = options.time_zone or models._panel.rows.clock.zone
+    return models
 
 
 def _keep(models: TableFit, options: Namespace) -> Any:

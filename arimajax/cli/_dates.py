@@ -2,19 +2,18 @@
 
 import datetime
 import logging
-import zoneinfo
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from arimajax.cli._cells import TEXT, TIME_NAMES, cell_error, is_text, key, sample
+from arimajax.frames._clock import find_zone
 
 # Layouts are for `_words`. Those that cannot be mistaken for each other may share a column.
 _CLEAR = (
-    *("%Y %m %d", "%Y %m", "%m %Y", "%Y w%V %u", "%Y %b %d", "%Y %b", "%b %Y"),
+    *("%Y %m %d", "%Y %m", "%m %Y", "%G w%V %u", "%Y %b %d", "%Y %b", "%b %Y"),
     *("%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y", "%b %y"),
 )
 _ORDERS = {
@@ -26,7 +25,10 @@ _PLAIN = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?"
 YEAR_FIRST = r"(1[89]|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?"
 CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
 _PARTS = rf"^(?P<date>.*?)(?:[t ,]+{CLOCK} ?(?P<offset>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?$"
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+MONTH = (
+    "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    "(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?"
+)
 _TIMES = "datetime64[us]"
 
 log = logging.getLogger("arimajax.cli")
@@ -166,7 +168,7 @@ def _words(dates: pd.Series) -> pd.Series:
     for pattern, replacement in (
         (r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b", ""),
         (r"(\d)(st|nd|rd|th)\b", r"\1"),
-        (rf"({_MONTHS})(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?", r" \1 "),
+        (MONTH, r" \1 "),
         (r"[-/., '年月日]+", " "),
         (r"^ | $", ""),
         (r"^(\d{4}) ?m(\d\d?)$", r"\1 \2"),
@@ -183,7 +185,6 @@ def _parse(words: pd.Series, layouts: Sequence[str]) -> pd.Series:
     for layout in layouts:
         if not (rest := days.isna()).any():
             break
-        layout = layout.replace("%Y w", "%G w")
         found = pd.to_datetime(words[rest], format=layout, errors="coerce").astype(_TIMES)
         if "%y" in layout:  # Data are from the past, and plans not from far ahead.
             late = found.dt.year > datetime.date.today().year + 10
@@ -194,12 +195,7 @@ def _parse(words: pd.Series, layouts: Sequence[str]) -> pd.Series:
 
 def in_zone(times: pd.Series, ids: list[pd.Series], name: str) -> pd.Series:
     """Where the clocks go back, the order of a series' two rows tells which hour is which."""
-    try:
-        zone: Any = zoneinfo.ZoneInfo(name)
-    except (ValueError, OSError, zoneinfo.ZoneInfoNotFoundError):
-        raise ValueError(
-            f"--time-zone must be a name such as Europe/Paris; got {name!r}."
-        ) from None
+    zone = find_zone(name)
     if times.dtype.kind != "M":
         raise ValueError(f"The column {times.name!r} has no times of day for --time-zone.")
     if times.dt.tz is not None:

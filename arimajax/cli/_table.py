@@ -1,7 +1,6 @@
 """From a file to a typed table, and the role of each of its columns."""
 
 import contextlib
-import itertools
 import logging
 import re
 from argparse import Namespace
@@ -11,14 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from arimajax.cli._cells import TEXT, holds_numbers, key, read_ids, read_numbers, sample
+from arimajax.cli._cells import TEXT, TIME_NAMES, holds_numbers, key, read_ids, read_numbers, sample
 from arimajax.cli._dates import holds_dates, in_zone, read_dates
 from arimajax.cli._files import read_file
-from arimajax.cli._time import dates_in_header, find_time, read_time
+from arimajax.cli._ids import find_ids
+from arimajax.cli._time import dates_in_header, find_time, months_as_rows, read_time
 from arimajax.frames._columns import ID, TARGET, TIME, Columns, listed, unused
-
-_ID_NAME = r"(?i:(^|[\W_])(id|sku|code|store|shop|item))$|[a-z]I[dD]$"
-_MOST_IDS = 4
 
 log = logging.getLogger("arimajax.cli")
 
@@ -58,10 +55,8 @@ def read_future(
 ) -> Any:
     """Under the given names. It need not have the ids."""
     with _naming_file(path):
-        file = _File(
-            read_file(path, Namespace(**vars(options) | {"header_row": None, "sheet": None})),
-            options,
-        )
+        options = Namespace(**vars(options) | {"header_row": None, "sheet": None})
+        file = _File(read_file(path, options), options)
         ids = [name for name in ids if file.has(name)]
         own_ids, own_exog = file.take(ids, "--id"), file.take(exog, "--exog")
         file.find_time(time, True)
@@ -89,12 +84,10 @@ class _File:
     def __init__(self, cells: pd.DataFrame, options: Namespace) -> None:
         if not len(cells):
             raise ValueError("There are no rows under the header.")
-        self.cells, self.options, self.usual_decimal = (
-            cells,
-            options,
-            cells.attrs.pop("decimal", None),
-        )
-        self.free = [name for name in cells if cells[name].notna().any()]
+        self.options, self.usual_decimal = options, cells.attrs.pop("decimal", None)
+        self.cells = cells = months_as_rows(cells)
+        filled = cells.notna().any()
+        self.free, self.empty = list(filled.index[filled]), list(filled.index[~filled])
         self.time: list[str] = []
         self.across: list[str] = []
 
@@ -125,13 +118,14 @@ class _File:
             return
         readings = find_time(self.cells, self.free, usual)
         if not any(holds_dates(self.cells[parts[0]]) for parts in readings) and not has_values:
-            self.across = self.take(dates_in_header(self.free), "--time")
+            self.across = self.take(dates_in_header([*self.free, *self.empty]), "--time")
         if self.across:
             return
         if len(readings) != 1:
-            raise self.refusal("Pass --time to say which column holds the dates.")
+            more = "" if readings else ", and --date-format if their spelling is unusual"
+            raise self.refusal(f"Pass --time to say which column holds the dates{more}.")
         self.time = self.take(readings[0], "--time")
-        if holds_dates(pd.Series(self.time[:1], dtype=TEXT)):
+        if self.time[0].isdecimal() or holds_dates(pd.Series(self.time[:1], dtype=TEXT)):
             raise ValueError(f"The first row has the date {self.time[0]!r}. Add a header.")
 
     def read_time(self) -> pd.Series:
@@ -140,12 +134,7 @@ class _File:
         first, stop = 0, size
         while first < min(3, size - 1) and not any(re.search(r"\d", x) for x in self._row(first)):
             first += 1
-        while stop > max(first + 1, size - 10) and not re.search(
-            r"^\W*\d|\d\W*$", str(dates.iloc[stop - 1])
-        ):
-            row = self._row(stop - 1)
-            if len(row) > 1 and not any(re.match(r"(?i)(grand )?(total|sum)", x) for x in row):
-                break
+        while stop > max(first + 1, size - 10) and self._is_footer(stop - 1):
             stop -= 1
         for position in (*range(first), *range(stop, size)):
             number, start = dates.index[position], self._row(position)[0]
@@ -153,68 +142,42 @@ class _File:
         self.cells = self.cells.iloc[first:stop]
         return read_time(self.cells, self.time, self.options)
 
+    def _is_footer(self, position: int) -> bool:
+        """A total, or a note in a single cell."""
+        date, row = self.cells[self.time[0]].iloc[[position]], self._row(position)
+        if len(row) > 1:
+            total = any(re.match(r"(?i)(grand )?(totals?|sum)\b", cell) for cell in row)
+            return total and not re.search(r"\d", str(date.item()))
+        return bool(
+            date.isna().item()
+            or (len(row[0].split()) > 1 and not holds_dates(date))
+            or not re.search(r"\d", row[0])
+        )
+
     def _row(self, position: int) -> list[str]:
         return [str(cell) for cell in self.cells.iloc[position].dropna()] or [""]
 
-    def _numbers(self) -> list[str]:
-        """The free columns of numbers, less a count of the rows."""
-        return [
-            name for name in self.free if holds_numbers(self.cells[name]) and name != "column 1"
-        ]
+    def _candidates(self) -> tuple[list[str], list[str]]:
+        """The free columns of text and of numbers, less parts of the date and a count of rows."""
+        names = [x for x in self.free if x != "column 1" and len(sample(self.cells[x]))]
+        names = [name for name in names if key(name) not in TIME_NAMES] or names
+        numeric = {name: holds_numbers(self.cells[name]) for name in names}
+        return [x for x in names if not numeric[x]], [x for x in names if numeric[x]]
 
     def find_ids(self, time: pd.Series, has_values: bool) -> list[str]:
-        """The fewest columns under which no date repeats."""
         if self.has(ID) and self.has(ID)[0] in self.free:
             return self.take([ID], "--id")
-        numbers = self._numbers()
-        spare = len(numbers) > 1 or has_values
-        named = [x for x in self.free if re.search(_ID_NAME, x) and (x not in numbers or spare)]
-        words = [
-            x
-            for x in self.free
-            if x in named or (x not in numbers and x != "column 1" and len(sample(self.cells[x])))
-        ]
-        dates = time.factorize()[0]
-        fullest = np.bincount(dates).max()
-        if fullest == 1:
-            return self.take(self._ids_without_repeats(words, named, dates), "--id")
-        codes = {name: self.cells[name].factorize(use_na_sentinel=False)[0] for name in words[:12]}
-        found = _separating(codes, dates, max(fullest, len(dates) // 2))
-        if not found and spare:
-            # Numbers are ids only if nearly every series that they make has every date.
-            codes |= {x: self.cells[x].factorize(use_na_sentinel=False)[0] for x in numbers[:12]}
-            found = _separating(codes, dates, 1.5 * fullest)
-        if len(found) > 1 or not (found or words or not spare):
-            raise self.refusal(
-                "Dates repeat. Pass --id to say which columns tell the series apart."
-            )
-        return self.take(found[0] if found else words, "--id")
-
-    def _ids_without_repeats(self, words: list[str], named: list[str], dates: Any) -> list[str]:
-        """One series keeps its id. Text that changes in long runs may be the ids of several."""
-        runs = {
-            name: int(
-                (self.cells[name].factorize()[0][1:] != self.cells[name].factorize()[0][:-1]).sum()
-            )
-            + 1
-            for name in words
-            if self.cells[name].notna().all()
-        }
-        for name, count in runs.items():
-            if count > 1 and name in named:
-                return [name]
-            if 1 < count == self.cells[name].nunique() <= len(dates) // 2:
-                raise self.refusal(
-                    f"If {name!r} tells series apart, pass it to --id. If not, pass --id ''."
-                )
-        constant = [name for name, count in runs.items() if count == 1]
-        return ([name for name in constant if name in named] or constant)[:1]
+        words, numbers = self._candidates()
+        ids = find_ids(self.cells, words, numbers if has_values or numbers[1:] else [], time)
+        if ids is None:
+            raise self.refusal("Pass --id with the columns that tell series apart, or '' for none.")
+        return self.take(ids, "--id")
 
     def find_values(self, wide: bool, ignored: Sequence[str]) -> list[str]:
         passed = set(map(key, ignored))
-        numbers = [name for name in self._numbers() if key(name) not in passed]
-        if not wide and len(numbers) > 1 and self.has(TARGET):
-            numbers = self.has(TARGET)
+        numbers = [name for name in self._candidates()[1] if key(name) not in passed]
+        if not wide:
+            numbers = [name for name in numbers if key(name) == TARGET] or numbers
         if not numbers:
             raise self.refusal("No column of numbers is left to forecast. Pass --value.")
         if len(numbers) > 1 and not wide:
@@ -280,25 +243,3 @@ class _File:
         return Table(
             frame, roles if like else roles | {"id_col": ids, "time_col": time, "exog": []}
         )
-
-
-def _separating(codes: dict[str, Any], dates: Any, most: float) -> list[list[str]]:
-    """The smallest sets of columns that keep dates from repeating, one for each way to do so."""
-    codes = {name: x for name, x in codes.items() if 0 < x.max() < most}
-    needed = np.bincount(dates).max()
-    for size in range(1, _MOST_IDS + 1):
-        found: dict[bytes, list[str]] = {}
-        for names in itertools.combinations(codes, size):
-            if np.prod([codes[name].max() + 1.0 for name in names]) < needed:
-                continue
-            series = codes[names[0]]
-            for name in names[1:]:
-                series = pd.factorize(series * (codes[name].max() + 1) + codes[name])[0]
-            if (
-                needed <= series.max() + 1 <= most
-                and pd.Index(series * (dates.max() + 1) + dates).is_unique
-            ):
-                found.setdefault(series.tobytes(), list(names))
-        if found:
-            return list(found.values())
-    return []

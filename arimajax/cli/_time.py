@@ -1,15 +1,18 @@
 """Find where a file keeps its dates: in one column, in several, or in its header."""
 
 import contextlib
+import re
 from argparse import Namespace
 
 import numpy as np
 import pandas as pd
 
 from arimajax.cli._cells import TEXT, TIME_NAMES, cell_error, holds_numbers, is_text, key, sample
-from arimajax.cli._dates import CLOCK, YEAR_FIRST, holds_dates, read_dates, time_of_day
+from arimajax.cli._dates import CLOCK, MONTH, YEAR_FIRST, holds_dates, read_dates, time_of_day
+from arimajax.frames._columns import unused
 
-_PARTS = "year", "quarter", "month", "day"
+# The ways to spread a date over columns, the finest first.
+_PARTS = ("year", "month", "day"), ("year", "week"), ("year", "month"), ("year", "quarter")
 
 
 def find_time(table: pd.DataFrame, names: list[str], usual: str) -> list[list[str]]:
@@ -17,10 +20,9 @@ def find_time(table: pd.DataFrame, names: list[str], usual: str) -> list[list[st
     by_key = {key(name): name for name in names}
     found = [by_key[key(usual)]] if key(usual) in by_key else []
     found = found or [x for x in names if not holds_numbers(table[x]) and holds_dates(table[x])]
-    parts = [by_key[part] for part in _PARTS if part in by_key]
-    if not found and "year" in by_key and by_key.keys() & {"quarter", "month"}:
-        parts = [x for x in parts if key(x) != "quarter" or "month" not in by_key]
-        return [parts + _clocks(table, names)]
+    for parts in _PARTS:
+        if not found and by_key.keys() >= set(parts):
+            return [[*map(by_key.__getitem__, parts), *_clocks(table, names)]]
     found = found or [name for name in names if key(name) in TIME_NAMES or "date" in key(name)]
     found = found or [name for name in names if _is_numbered_by_year(table[name])]
     return [[name, *_clocks(table, [x for x in names if x != name])] for name in found]
@@ -57,6 +59,20 @@ def dates_in_header(names: list[str]) -> list[str]:
     return list(dated) if most and (holds_dates(dated) or _is_numbered_by_year(dated)) else []
 
 
+def months_as_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each year and a column for each month becomes a row for each month."""
+    months = [name for name in table if re.fullmatch(MONTH, key(name))]
+    if len(months) != 12 or "year" not in map(key, table):
+        return table
+    others = [name for name in table if name not in months and key(name) != "total"]
+    long = table.melt(
+        others, months, unused("month", others), unused("value", list(table)), ignore_index=False
+    )
+    long = long.sort_index(kind="stable").astype({long.columns[-2]: TEXT})
+    # Empty cells after the last value are months to come.
+    return long.iloc[: len(long) - long.iloc[::-1, -1].notna().argmax()]
+
+
 def read_time(table: pd.DataFrame, parts: list[str], options: Namespace) -> pd.Series:
     """A column that is put together from a year and more is named "date"."""
     clock = _clocks(table, parts[1:])
@@ -64,7 +80,8 @@ def read_time(table: pd.DataFrame, parts: list[str], options: Namespace) -> pd.S
     cells = table[first]
     for name in rest:
         part = table[name].astype(TEXT)
-        part = "q" + part.str.lower().str.removeprefix("q") if key(name) == "quarter" else part
+        if key(name) in ("quarter", "week"):
+            part = key(name)[0] + part.str.lower().str.removeprefix(key(name)[0])
         cells = (cells.astype(TEXT) + " " + part).rename("date")
     times = read_dates(cells, options)
     for name in clock:

@@ -87,6 +87,8 @@ class Calendar:
                 positions, time = np.divmod(positions, self.hours[1] - self.hours[0])
                 time = time + self.hours[0]
             days = np.busday_offset(self._origin(), positions, weekmask=self.weekdays)
+        if np.any(days > np.datetime64("9999-12-31")):
+            raise ValueError("The dates would run past the year 9999. Shorten `horizon`.")
         return self.clock.from_wall(days.astype(np.int64) * DAY + time)
 
     def _origin(self) -> Any:

@@ -47,7 +47,7 @@ class Clock(NamedTuple):
     def _offsets(self, times: Integers, place: Callable[[Any, datetime.tzinfo], Any]) -> Any:
         if self.zone is None:
             return 0
-        zone, tick = _zone(self.zone), datetime.timedelta(microseconds=1)
+        zone, tick = find_zone(self.zone), datetime.timedelta(microseconds=1)
         # Clocks change on the quarter hour, so each quarter is looked up once.
         quarters, index = np.unique(times // (15 * MINUTE), return_inverse=True)
         moments = (_EPOCH + quarter * 15 * MINUTE * tick for quarter in quarters.tolist())
@@ -65,6 +65,8 @@ class Clock(NamedTuple):
             return _from_pandas(times.to_native().dt.to_period(self.unit)) if pandas else times
         # Polars has no seconds, and the future of a table in seconds may have come from pandas.
         unit = "ms" if self.unit == "s" and times.implementation.is_polars() else self.unit
+        if unit == "ns" and np.abs(stamps).max(initial=0) >= 2**63 // 1000:
+            unit = "us"
         times = times.cast(nw.Datetime(cast(Any, unit)))
         if self.zone is None:
             return times
@@ -103,7 +105,7 @@ def read_times(values: nw.Series[Any], name: str) -> tuple[Clock, Integers]:
         return Clock("period", native.array.freqstr), _stamps(native.array.to_timestamp())
     if isinstance(dtype, nw.Datetime):
         if dtype.time_zone is not None:
-            _zone(dtype.time_zone)
+            find_zone(dtype.time_zone)
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return Clock("datetime", dtype.time_unit, dtype.time_zone), _stamps(values.to_numpy())
     if dtype == nw.Date:
@@ -155,9 +157,9 @@ def _from_pandas(native: Any) -> nw.Series[Any]:
     return nw.from_native(native, series_only=True)
 
 
-def _zone(name: str) -> datetime.tzinfo:
+def find_zone(name: str) -> datetime.tzinfo:
     with contextlib.suppress(ValueError):
         return cast(Any, datetime.datetime.strptime(name.removeprefix("UTC"), "%z").tzinfo)
-    with contextlib.suppress(ValueError, zoneinfo.ZoneInfoNotFoundError):
+    with contextlib.suppress(ValueError, OSError, zoneinfo.ZoneInfoNotFoundError):
         return zoneinfo.ZoneInfo(name)
-    raise ValueError(f"Unknown time zone {name!r}. Convert to one named like 'Europe/Paris'.")
+    raise ValueError(f"Unknown time zone {name!r}. Use one with a name like 'Europe/Paris'.")

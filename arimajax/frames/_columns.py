@@ -38,7 +38,8 @@ def as_frame(table: Any, name: str = "df") -> Frame:
     """With text for column names, and a pandas index as columns if it is named or dated."""
     found = nw.from_native(table, allow_series=True, pass_through=True)
     if isinstance(found, nw.Series) and found.implementation.is_pandas():
-        found = nw.from_native(table.to_frame(TARGET if table.name is None else table.name))
+        values = table.to_frame(TARGET if table.name is None else table.name)
+        found = nw.from_native(values.rename_axis(TIME) if table.index.names == [None] else values)
     if not isinstance(found, nw.DataFrame):
         hint = " Collect it first." if isinstance(found, nw.LazyFrame) else ""
         raise TypeError(
@@ -82,6 +83,7 @@ def find_columns(frame: Frame, id_col: Any, time_col: Any, target_col: Any, exog
         if not dated and not targets and (across := list(filter(is_iso, rest))):
             others = tuple(name for name in rest if not is_iso(name))
             return Columns(ids + others if id_col is None else ids, TIME, tuple(across), regressors)
+        dated = dated or [name for name in rest if name.lower() in ("year", "t", "time", "step")]
         time_col = _only(dated, schema, "the dates", "`time_col`")
     time = TIME if time_col is None else str(time_col)
     rest = [name for name in rest if name != time]

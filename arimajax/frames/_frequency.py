@@ -186,7 +186,8 @@ def _open_weekdays(days: Any) -> str:
     """Days of the week are closed if no row has them, and there are rows enough to tell."""
     distinct = np.unique(days).astype(np.int64)
     seen = "".join("1" if n else "0" for n in np.bincount((distinct + 3) % 7, minlength=7))
-    needed = 6 if seen == WORKING_DAYS else 4 * seen.count("1")
+    unbroken = np.all(np.diff(distinct) <= 4) and len(distinct) > 0.6 * np.ptp(distinct)
+    needed = 6 if seen == WORKING_DAYS and unbroken else 4 * seen.count("1")
     return seen if len(distinct) >= needed else EVERY_DAY
 
 

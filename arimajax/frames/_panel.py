@@ -278,6 +278,24 @@ def _refuse_crowding(rows: Rows, step: Integers, calendar: Calendar) -> None:
         )
 
 
+def _refuse_mixed_frequencies(panel: Panel, skipped: Integers) -> None:
+    """Monthly totals among daily ones would be forecast as if they were daily."""
+    rows = panel.rows
+    counts = np.diff(rows.starts)
+    suspects = np.flatnonzero((counts >= 8) & (skipped >= counts - 1))
+    if not len(suspects):
+        return
+    gaps, counts = np.diff(panel.step[_rows_of(rows, suspects)], append=0), counts[suspects]
+    gaps[counts.cumsum() - 1] = gaps[counts.cumsum() - 2]
+    least, most = (f.reduceat(gaps, counts.cumsum() - counts) for f in (np.minimum, np.maximum))
+    if np.any(regular := (least > 1) & (most <= 1.2 * least)):
+        raise ValueError(
+            f"The table is {panel.plan.calendar}, but {name_series(rows.keys, suspects[regular][0])} "
+            f"has a row only every {least[regular][0]:,} periods. Give each frequency a table of "
+            "its own, or say with `fill` what the periods in between hold."
+        )
+
+
 def _account(panel: Panel, moved: int, quiet: bool) -> None:
     """Refuse what is too large, and report all that was not taken just as it stood."""
     rows, plan = panel.rows, panel.plan
@@ -294,6 +312,8 @@ def _account(panel: Panel, moved: int, quiet: bool) -> None:
         )
     if quiet:
         return
+    if total and plan.fill is None:
+        _refuse_mixed_frequencies(panel, skipped)
     if total:
         filling = "zeros" if plan.fill == "zero" else "missing values"
         if plan.fill == "zero" and rows.exog.shape[1]:

@@ -65,11 +65,11 @@ SAME = {
     "two header rows": "Key,Key,Measure\n" + text(),
     "units": with_row(2, ",,EUR"),
     "empty rows": with_row(5, "\n,,\n  ") + "\n\n,,\n",
-    "total and source": text() + "Total,,43000.5\nSource: till 2\n",
+    "total and source": text() + "Total,,43000.5\nSource: till 2024\n",
     "header case and spaces": text().replace("shop,date,sales", " SHOP , Date,Sales "),
     "column order": text(CLEAN.iloc[::-1, ::-1]),
     "more columns": text(
-        CLEAN.assign(name=CLEAN.shop + " Ltd", note="", day=CLEAN.date.dt.day_name())
+        CLEAN.assign(name=CLEAN.shop + " Ltd", note="", year=2024, day=CLEAN.date.dt.day_name())
     ),
     "row numbers": CLEAN.to_csv(),
     "separate accents": text().replace("é", "e\u0301", 3),
@@ -228,6 +228,20 @@ def test_ids_that_are_numbers_or_several(run):
     assert list(forecast(run, text(CLEAN[:12])).table().shop) == ["007"]
 
 
+def test_years_as_rows_and_weeks_as_a_column(run):
+    head = "Year," + ",".join(pd.date_range("2020", periods=12, freq="MS").month_name())
+    content = f"{head},Total\n2023,{'1,2,' * 6}18\n2024,3,4{',' * 11}7\n"
+    assert forecast(run, content).table().values[0, :2].tolist() == ["2024-03-01", "4.0"]
+    weeks = "year,week,sales\n2020,52,1\n2020,53,4\n2021,1,2\n"
+    assert list(forecast(run, weeks).table().date) == ["2021-01-11"]
+
+
+def test_yes_and_no_as_a_regressor(run):
+    df = CLEAN.assign(promo=CLEAN.index % 3 == 0, sales=CLEAN.sales.mask(CLEAN.date == DAYS[-1]))
+    expected = forecast(run, text(df.astype({"promo": int})), "--exog", "promo").table()
+    assert forecast(run, text(df), "--exog", "promo").table().equals(expected)
+
+
 def test_a_wide_file(run):
     content = CLEAN.pivot(index="date", columns="shop", values="sales").to_csv()
     assert "'007', 'Café', 'NA', or --wide" in forecast(run, content).err
@@ -241,6 +255,7 @@ def test_a_wide_file(run):
     [
         ("", "The file is empty"),
         ("shop,date,sales\n", "no rows under the header"),
+        ("2020,5\n2021,7\n2022,6\n2023,9\n", "first row has the date '2020'"),
         (text(header=False), "first row has the date '2024-01-05'"),
         (with_row(9, "007,2024-01-20,about 12"), "Row 9 has 'about 12' in the column 'sales'"),
         (with_row(2, "007,2024-01-20,lots"), "Row 2 has 'lots' in the column 'sales'"),
