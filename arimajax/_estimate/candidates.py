@@ -21,6 +21,7 @@ class Verdict(enum.IntEnum):
     ROOT_NEAR_CIRCLE = 3
     TOO_SHORT = 4  # For the model or for its criterion.
     FAILED = 5  # Its `Status` says why.
+    DROPPED = 6  # It was too far behind to catch up. Its criterion is that of its last step.
 
 
 @jax.tree_util.register_dataclass
@@ -58,7 +59,8 @@ class Candidates:
         for index in range(int(self.count)):
             orders = "({},{},{})({},{},{})".format(*self.orders[index])
             status, verdict = Status(int(self.status[index])), Verdict(int(self.verdict[index]))
-            note = "" if status in (Status.CONVERGED, Status.TOO_SHORT) else f" ({status.label})"
+            plain = status in (Status.CONVERGED, Status.TOO_SHORT) or verdict == Verdict.DROPPED
+            note = "" if plain else f" ({status.label})"
             lines.append(
                 f"{orders}  {'yes' if self.constant[index] else 'no':8}  "
                 f"{self.criterion[index]:10.3f}  {verdict.name.lower().replace('_', ' ')}{note}"

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,6 @@ from arimajax._estimate.objective import Objective, Profile, Sample, place
 from arimajax._estimate.regression import Design, Standard, standardise
 from arimajax._estimate.starts import Tries
 from arimajax._estimate.status import Status, first_that_holds, is_ok
-from arimajax._filter.likelihood import gaussian_loglik
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._model.box_cox import log_jacobian, transform, vanishes
 from arimajax._model.constraints import any_in_polynomial, round_inside
@@ -56,6 +55,7 @@ class Given(NamedTuple):
     structure: Structure | None  # Its own orders, within those of the job.
     tries: Tries | None = None  # By default, the ridges unless it has `init`.
     fixed: Fixed | None = None
+    bar: Array | None = None  # Give up on it once this log-likelihood seems out of reach.
 
 
 class _Prepared(NamedTuple):
@@ -63,6 +63,7 @@ class _Prepared(NamedTuple):
     status: Array  # For a series that needs no optimiser. CONVERGED for the others.
     spare: Array  # The observations beyond the coefficients.
     log_jacobian: Array
+    bar: Array | None  # On the scale of the objective.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,7 +77,6 @@ class FitJob:
     lost_resolution: float = 0.0  # That of `y`, if JAX may have rounded it on the way in.
     slots: int | None = None  # The most ARMA coefficients to estimate, where series differ.
     float32: bool = False  # Whether to search in float32 first.
-    fully_optimised: ClassVar[bool] = True  # Its short loops gain a third from being unrolled.
 
     @property
     def orders(self) -> Orders:
@@ -97,7 +97,7 @@ class FitJob:
         sample, start, prepared = map_tiles(prepare, (*rows.history, rows.other), count, target)
         solution = None
         if sum(self.orders.sizes):
-            queue = Queue(sample, start, 1 / sample.nobs, count)
+            queue = Queue(sample, start, 1 / sample.nobs, count, prepared.bar)
             optimizer = optax.with_extra_args_support(self.optimizer or bfgs(_MAX_STEP))
             solve = in_two_precisions if self.float32 else minimize
             solution = solve(objective, queue, optimizer, self.limits, target)
@@ -142,7 +142,8 @@ class FitJob:
             structure and structure.sizes,
         )
         sample = Sample(series, nobs, tries, sizes, placement, fixed and fixed.arma, direct)
-        return sample, sample.compress(start), _Prepared(standard, status, spare, jacobian)
+        bar = None if given.bar is None else (standard.loglik(1.0, 0.0) + jacobian - given.bar) / nobs
+        return sample, sample.compress(start), _Prepared(standard, status, spare, jacobian, bar)
 
     def free(self, given: Given, lanes: int) -> Array:
         """Which ARMA coefficients are to be estimated."""
@@ -227,8 +228,8 @@ class FitJob:
             arma = Arma.split(overlay(arma.joined(), fixed.arma), self.orders.sizes, arma.season)
             beta = overlay(beta, fixed.beta)
             mean = None if mean is None else overlay(mean, fixed.mean)
-        sigma = jnp.sqrt(profile.squares / standard.nobs) * standard.spread * standard.scale[-1]
-        loglik = gaussian_loglik(standard.nobs, profile.log_det, standard.nobs, 2 * jnp.log(sigma))
+        variance = profile.squares / standard.nobs
+        sigma, loglik = standard.sigma(variance), standard.loglik(variance, profile.log_det)
         params = build_params(
             self.orders,
             round_inside(arma, self.dtype),

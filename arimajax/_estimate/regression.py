@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from arimajax._filter.filters import Filter, exact_filter
-from arimajax._filter.likelihood import Sums, run_filter
+from arimajax._filter.likelihood import Sums, gaussian_loglik, run_filter
 from arimajax._filter.series import (
     Series,
     first_observed,
@@ -50,6 +50,13 @@ class Standard(NamedTuple):
     noiseless: Array  # Whether the residuals are no more than rounding.
     has_data: Array
     finite: Array
+
+    def sigma(self, variance: Array | float) -> Array:
+        """In the user's units, given the variance of the standardised innovations."""
+        return jnp.sqrt(variance) * self.spread * self.scale[-1]
+
+    def loglik(self, variance: Array | float, log_det: Array | float) -> Array:
+        return gaussian_loglik(self.nobs, log_det, self.nobs, 2 * jnp.log(self.sigma(variance)))
 
     def restore(self, coefficients: Array, design: Design) -> tuple[Array, Array | None]:
         """`beta` and `mean` in the user's units, from coefficients for the standardised series."""

@@ -139,15 +139,18 @@ class Fit:
 def criterion(name: str, fit: Any) -> AnyArray:
     """An information criterion, of anything that has `loglik`, `nobs` and `estimated`."""
     xp, dtype = namespace(fit.loglik), fit.loglik.dtype
-    n, k = (
-        xp.maximum(fit.nobs, 1).astype(dtype),
-        count_coefficients(fit.estimated).astype(dtype) + 1,
-    )
+    size = count_coefficients(fit.estimated).astype(dtype) + 1
+    cost = penalty(name, fit.nobs.astype(dtype), size)
+    return xp.where((cost == np.inf) & (fit.loglik == np.inf), 0, -2 * fit.loglik) + cost
+
+
+def penalty(name: str, nobs: AnyArray, n_params: AnyArray) -> AnyArray:
+    """What a criterion adds to -2 loglik."""
+    xp = namespace(nobs, n_params)
+    n, k = xp.maximum(nobs, 1), n_params
     if name == "aicc":
-        corrected = 2 * k * n / xp.maximum(n - k - 1, 1) - 2 * fit.loglik
-        return xp.where((n <= k + 1) & ~xp.isnan(corrected), xp.inf, corrected)
-    penalty = {"aic": 2, "bic": xp.log(n), "hqic": 2 * xp.log(xp.log(xp.maximum(n, 2)))}[name]
-    return penalty * k - 2 * fit.loglik
+        return xp.where(n <= k + 1, xp.inf, 2 * k * n / xp.maximum(n - k - 1, 1))
+    return k * {"aic": 2, "bic": xp.log(n), "hqic": 2 * xp.log(xp.log(xp.maximum(n, 2)))}[name]
 
 
 def count_coefficients(estimated: Params) -> AnyArray:

@@ -99,14 +99,14 @@ class Chandrasekhar(NamedTuple):
         w = at(series.values, t)
         innovation = Innovation.of(w - predictor.a[0], F, series.runs_at(t))
         u, idle = head * innovation.weight, innovation.weight == 0
-        following = Chandrasekhar(
-            predictor.advance(w, K, innovation.value * innovation.weight),
-            F - u * head,
-            K - u * later,
-            jnp.where(idle, head, later[0] - u * K[0]),
-            jnp.where(idle, later, shift(later - u * K, -1)),
-        )
-        return following, innovation
+        predictor = predictor.advance(w, K, innovation.value * innovation.weight)
+        F = F - u * head
+        if len(K) == 1:  # S L is zero, which a compiler cannot know.
+            head = jnp.where(idle, head, -u * K[0])
+        else:
+            head = jnp.where(idle, head, later[0] - u * K[0])
+            K, later = K - u * later, jnp.where(idle, later, shift(later - u * K, -1))
+        return Chandrasekhar(predictor, F, K, head, later), innovation
 
 
 class Kalman(NamedTuple):

@@ -24,6 +24,7 @@ _FAR = 0.5
 _MARGIN, _OPTIMISM, _PATIENCE = 0.5, 10.0, 3
 # or once it heads for the best point and expects to do no better.
 _SAME_BASIN = 1.0
+_BAR = 0.5, 10.0, 3
 # A run that gains less than this many tolerances over a window is creeping along a flat ridge.
 _CREEP, _WINDOW = 100.0, 10
 
@@ -59,6 +60,7 @@ class Queue(NamedTuple):
     start: Array  # The first point to try.
     unit: Array  # The smallest change of value that matters statistically.
     size: Array  # How many rows are in use.
+    bar: Array | None = None  # A run that will not get below this value is of no interest.
 
 
 class Limits(NamedTuple):
@@ -79,7 +81,7 @@ class _Run(NamedTuple):
 
 class _Loop(NamedTuple):
     row: Array  # The problem in each lane.
-    tile: tuple[Any, Array]  # Its data and unit.
+    tile: tuple[Any, Array, Array | None]  # Its data, unit and bar.
     run: _Run
     best: Solution
     waiting: Array  # The next row of the queue.
@@ -95,7 +97,7 @@ def minimize(
 ) -> Solution:
     """The best point found for each row of the queue."""
     capacity, lanes = len(queue.start), target.lanes
-    rows = queue.data, queue.unit
+    rows = queue.data, queue.unit, queue.bar
     evaluate = jax.jit(problem.evaluate)
 
     def begin(start: Array, x: Array) -> _Run:
@@ -105,13 +107,13 @@ def minimize(
 
     def one_round(loop: _Loop) -> _Loop:
         busy = loop.row < queue.size
-        data, unit = loop.tile
+        data, unit, bar = loop.tile
         here = evaluate(loop.run.x, data)
         chex.assert_equal_shape([loop.run.x, here.gradient, here.curvature[0]])
         run, gain = _descend(problem, optimizer, loop.run, here, data, unit)
         found = Solution(loop.run.x, here.value, here.extra, jnp.zeros(lanes, bool))
         best = _where(here.value < loop.best.value, found, loop.best)
-        run, best, ended = _judge(run, best, gain, unit, limits)
+        run, best, ended = _judge(run, best, gain, unit, bar, limits)
 
         points, wanted = problem.starts(best.point, jnp.isfinite(best.value), data)
         order = jnp.arange(len(wanted), dtype=jnp.int32)[:, None]
@@ -175,7 +177,7 @@ def _descend(
 
 
 def _judge(
-    run: _Run, best: Solution, gain: Array, unit: Array, limits: Limits
+    run: _Run, best: Solution, gain: Array, unit: Array, bar: Array | None, limits: Limits
 ) -> tuple[_Run, Solution, Array]:
     """Decide which runs end here."""
     tolerance = limits.tolerance * unit
@@ -187,6 +189,8 @@ def _judge(
 
     deficit = run.lowest - best.value
     hopeless = (run.steps >= _PATIENCE) & (deficit > _MARGIN * unit + _OPTIMISM * gain)
+    if bar is not None:
+        hopeless |= (run.steps >= _BAR[2]) & (run.lowest - bar > _BAR[0] * unit + _BAR[1] * gain)
     near = jnp.max(jnp.abs(run.x - best.point), axis=0) < _SAME_BASIN * jnp.sqrt(unit)
     repeated = near & (deficit > 0.9 * gain)
     best = best._replace(converged=jnp.where(deficit <= 0, converged, best.converged))

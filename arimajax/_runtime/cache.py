@@ -1,25 +1,108 @@
-"""Keep compiled programs between processes."""
+"""Keep compiled programs between processes.
 
+JAX's own cache is keyed by the traced program, and tracing takes seconds. So the programs of eager
+calls are also kept whole, under the description of their job.
+"""
+
+import contextlib
+import functools
+import hashlib
+import io
 import os
+import pickle
+import secrets
+import sys
+import types
+import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import jax
+import jaxlib
+import numpy as np
 import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+
+from arimajax._runtime.files import replacing
+
+# The settings that can change what a job traces to.
+_SETTINGS = "jax_default_matmul_precision", "jax_default_prng_impl", "jax_threefry_partitionable"
+
+_folder: Path | None = None
 
 
 def cache_compilations(folder: str | os.PathLike[str] | None = None) -> Path:
-    """Turn on JAX's persistent compilation cache for this process, and return its folder.
+    """Keep compiled programs on disk from now on, and return their folder.
 
-    Later processes that do the same skip the compilation of any program that is in it. The cache
-    holds code that will be run, so nobody else should be able to write to it.
+    Later processes that do the same skip the tracing and compilation of eager calls. It also turns
+    on JAX's persistent cache, which spares jitted ones their compilation. The folder holds code
+    that will be run, so nobody else should be able to write to it. It can be deleted at any time.
 
     Args:
         folder: By default the one that JAX was given, or `arimajax` in the user's cache folder.
     """
+    global _folder
     folder = folder or jax.config.values["jax_compilation_cache_dir"]
-    path = Path(folder or platformdirs.user_cache_path("arimajax")).expanduser()
-    jax.config.update("jax_compilation_cache_dir", str(path))
+    _folder = Path(folder or platformdirs.user_cache_path("arimajax")).expanduser()
+    jax.config.update("jax_compilation_cache_dir", str(_folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     compilation_cache.reset_cache()
-    return path
+    return _folder
+
+
+def kept(build: Callable[[str], Any], description: Any, devices: tuple[Any, ...]) -> Any:
+    """The program that `build` compiles under a name. A cache that is damaged or full costs only time."""
+    path = _path(description, devices)
+    if path is None:
+        return build("batch")
+    with contextlib.suppress(OSError, zlib.error, jax.errors.JaxRuntimeError):
+        stored = pickle.loads(zlib.decompress(path.read_bytes()))
+        return deserialize_and_load(*stored, devices[0].client, devices)
+    # A program from JAX's cache would be stored without its kernels. A new name is never in it.
+    program = build(f"batch_{secrets.token_hex(8)}")
+    with contextlib.suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
+        stored = zlib.compress(pickle.dumps(serialize(program)), 1)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(stored)
+    return program
+
+
+def _path(description: Any, devices: tuple[Any, ...]) -> Path | None:
+    if _folder is None or jax.process_count() > 1:
+        return None
+    places = [(x.id, x.device_kind, x.client.platform_version) for x in devices]
+    settings = [getattr(jax.config, name) for name in _SETTINGS], os.environ.get("XLA_FLAGS")
+    key = io.BytesIO()
+    try:
+        _Describer(key).dump((description, places, settings, _installation()))
+    except pickle.PicklingError:
+        return None
+    return _folder / "programs" / hashlib.sha256(key.getvalue()).hexdigest()
+
+
+class _Describer(pickle.Pickler):
+    """Gives equal bytes for equal values. A caller's function could change and keep its name."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.fast = True
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, types.FunctionType) and (
+            not value.__module__.startswith(("arimajax.", "jax.", "numpy"))
+            or "<" in value.__qualname__
+        ):
+            raise pickle.PicklingError(f"{value} is not one of ours.")
+        return NotImplemented
+
+
+@functools.cache
+def _installation() -> tuple[Any, ...]:
+    """The code that programs are made from, and the processor's instructions."""
+    sources = sorted(Path(__file__).parent.parent.glob("**/*.py"))
+    code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    versions = sys.version, jax.__version__, jaxlib.__version__, np.__version__
+    return code, versions, np.show_config("dicts")["SIMD Extensions"]

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from arimajax._runtime.cache import kept
 from arimajax._runtime.devices import devices_of, exchange, on_each, own_rows
 from arimajax._runtime.job import Job, Routes, Rows, row_size
 from arimajax._runtime.precision import Caller, float64, is_float
@@ -40,18 +41,22 @@ def run_eager(
     devices, mine = devices_of(caller), np.arange(size)[own_rows(caller)]
     spread = len(devices)
 
-    tasks: list[tuple[Any, Rows, list[Index]]] = []
+    plans = []
     for index in np.unique(route[mine]).tolist() or [0]:
         members = mine[route[mine] == index]
         members = members[np.argsort(-work[members], kind="stable")]
         one_row = row_size(jobs[index], _chunk_shapes(rows, len(layout), 1))
         lanes, capacity = tile_and_chunk(caller.platform, *one_row, -(-len(members) // spread))
         shapes = _chunk_shapes(rows, len(layout), capacity * spread)
-        leaves, tree = jax.tree.flatten(shapes)
-        program = _compile(
-            jobs[index], Target(caller.platform, lanes), tree, tuple(leaves), devices
-        )
         chunks = _split(members, capacity, lanes, workers, spread)
+        plans.append((jobs[index], Target(caller.platform, lanes), shapes, chunks))
+
+    def prepare(plan: tuple[Job, Target, Rows, list[Index]]) -> Any:
+        leaves, tree = jax.tree.flatten(plan[2])
+        return _compile(*plan[:2], tree, tuple(leaves), devices)
+
+    tasks: list[tuple[Any, Rows, list[Index]]] = []
+    for program, (*_, shapes, chunks) in zip(_map(prepare, plans, workers), plans, strict=True):
         tasks += [(program, shapes, chunks[i : i + spread]) for i in range(0, len(chunks), spread)]
 
     empty = crop(jax.tree.map(lambda x: np.empty((0, *x.shape[1:]), x.dtype), program.out_info))
@@ -68,35 +73,49 @@ def run_eager(
                 result[chunk] = part[: len(chunk)]
         return int(counts.sum())
 
-    with ThreadPoolExecutor(workers) as pool:
-        for done in (pool.map if min(workers, len(tasks)) > 1 else map)(run, tasks):
-            advance(done)
+    for done in _map(run, tasks, workers):
+        advance(done)
     exchange(results, caller)
     advance(size - len(mine))
     return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
+
+
+def _map(function: Callable[[Any], Any], items: list[Any], workers: int) -> Iterator[Any]:
+    if min(workers, len(items)) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        yield from pool.map(function, items)
 
 
 @functools.lru_cache(maxsize=128)
 def _compile(
     job: Job, target: Target, tree: Any, shapes: tuple[Any, ...], devices: tuple[Any, ...]
 ) -> Any:
-    with float64(), jax.default_device(devices[0]):
-        program = jax.jit(on_each(lambda rows, counts: job(rows, counts[0], target), devices))
+    def build(name: str) -> Any:
+        def run(rows: Rows, counts: jax.Array) -> Any:
+            return job(rows, counts[0], target)
+
+        run.__name__ = name
+        program = jax.jit(on_each(run, devices))
         counts = jax.ShapeDtypeStruct((len(devices),), np.int32)
         lowered = program.lower(tree.unflatten(shapes), counts)
-        return lowered.compile(_cpu_options(job) if target.platform == "cpu" else None)
+        return lowered.compile(_cpu_options() if target.platform == "cpu" else None)
+
+    with float64(), jax.default_device(devices[0]):
+        types = [(x.shape, str(x.dtype)) for x in shapes]
+        return kept(build, (job, target, str(tree), types), devices)
 
 
-def _cpu_options(job: Job) -> dict[str, Any]:
-    """The first spares a loop copies of its state. The others shorten compilation."""
+def _cpu_options() -> dict[str, Any]:
+    """The first spares a loop copies of its state. The others halve compilation, at no cost."""
     options: dict[str, Any] = {
         "xla_cpu_copy_insertion_use_region_analysis": True,
+        "xla_backend_optimization_level": 1,
         "xla_cpu_parallel_codegen_split_count": min(_cores(), 32),
     }
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
-    if not getattr(job, "fully_optimised", False):
-        options["xla_backend_optimization_level"] = 1
     return options
 
 

@@ -25,10 +25,7 @@ class Routes(NamedTuple):
 
 
 class Job(Protocol):
-    """A hashable program that treats each row by itself. Equal jobs share a compilation.
-
-    One that sets `fully_optimised` gets the compiler's slowest passes.
-    """
+    """A hashable program that treats each row by itself. Equal jobs share a compilation."""
 
     def footprint(self) -> tuple[int, int]:
         """For each row, the numbers in its loop state, and in its results."""

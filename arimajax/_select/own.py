@@ -42,6 +42,6 @@ def estimate_own(
     warm, always = np.full(1, start is not None), np.ones(1, bool)
     with jax.default_device(caller.place):
         power = powers(plan, given, data.y, structure.season)
-    inputs = init, power, Tries(warm, always, always, always)
+    inputs = init, power, Tries(warm, always, always, always), np.full(1, -np.inf)
     estimates, _ = run_trials(data, structure, route(*data), inputs, options, caller)
     return estimates._replace(params=mix(estimates.params, structure))

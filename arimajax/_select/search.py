@@ -7,7 +7,7 @@ import numpy as np
 
 from arimajax._estimate.candidates import Candidates, Verdict
 from arimajax._estimate.estimation import Estimates
-from arimajax._estimate.result import count_coefficients, criterion
+from arimajax._estimate.result import count_coefficients, criterion, penalty
 from arimajax._estimate.starts import Tries
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._model.params import resized_arma
@@ -51,7 +51,7 @@ def search(
     caller: Caller,
     advance: Advance,
 ) -> Outcome:
-    state = _Search(data, profile, options, caller)
+    state = _Search(data, profile, options, keep, caller)
     everyone = np.arange(len(data.y))
     if options.search == "grid":
         for wave in grid_waves(options):
@@ -79,11 +79,11 @@ class _Search:
 
     tried: Tried
 
-    def __init__(self, data: Data, profile: Profile, options: Options, caller: Caller) -> None:
+    def __init__(self, data: Data, profile: Profile, options: Options, keep: int, caller: Caller) -> None:
         self.data, self.profile, self.options, self.caller = data, profile, options, caller
         self.bounds = Bounds.of(profile, options)
         self.keys = np.zeros(0, np.int64)
-        self.started = False
+        self.keep, self.started = keep, False
 
     def try_models(self, series: AnyArray, models: AnyArray) -> None:
         """Fit those of the (series, n, 5) models that are allowed and new."""
@@ -113,7 +113,9 @@ class _Search:
         init = resized_arma(parent, widths)
         routes = Routes(self.profile.gaps[series], self.profile.span[series])
         # The root check would reject the optima that further starts lead to.
-        given = init, None, Tries._make(np.array([[False], [False], [False], [True]]))
+        tries = Tries._make(np.array([[False], [False], [False], [True]]))
+        bar = self.bar(series, structure)
+        given = init, None, tries, bar
         estimates, clear = run_trials(
             data.take(series), structure, routes, given, self.options, self.caller
         )
@@ -122,12 +124,24 @@ class _Search:
             Verdict.WORSE,
             ((estimates.status == Status.TOO_SHORT) | (value == np.inf), Verdict.TOO_SHORT),
             (~is_ok(estimates.status), Verdict.FAILED),
+            ((estimates.status == Status.STEP_LIMIT) & (estimates.loglik < bar), Verdict.DROPPED),
             (~clear, Verdict.ROOT_NEAR_CIRCLE),
         )
         rows = Tried(series, structure, estimates, value, verdict)
         if self.started:
             rows = jax.tree.map(lambda *parts: np.concatenate(parts), self.tried, rows)
         self.tried, self.started = rows, True
+
+    def bar(self, series: AnyArray, structure: Structure) -> AnyArray:
+        """The log-likelihood that each candidate needs for a place among those that are kept."""
+        if not self.started or self.options.search == "grid":
+            return np.full(len(series), -np.inf)
+        ranked = self.ranked(self.keep)[series]
+        rival = take(self.tried, ranked[:, -1])
+        size = _models(structure).sum(1) + rival.estimates.estimated.beta.sum(1) + 1
+        cost = penalty(self.options.criterion, rival.estimates.nobs, size)
+        full = (rival.verdict == Verdict.WORSE) & np.diff(ranked).all(1)
+        return np.where(full, (cost - np.where(full, rival.criterion, 0)) / 2, -np.inf)
 
     def ranked(self, keep: int = 1) -> AnyArray:
         """The rows of each series' best candidates, (series, keep). The last one fills up."""

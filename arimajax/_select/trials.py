@@ -52,12 +52,12 @@ def run_trials(
     data: Data,
     structure: Structure,
     routes: Routes,
-    given: tuple[Arma, AnyArray, Tries],
+    given: tuple[Arma, AnyArray, Tries, AnyArray],
     options: Options,
     caller: Caller,
 ) -> Trial:
-    """`routes` has each pair's gaps and span, and `given` its start, lambda and further starts."""
-    init, power, tries = given
+    """`routes` has each pair's gaps and span, and `given` its start, lambda, tries and bar."""
+    init, power, tries, bar = given
     plain, seasonal = np.maximum(structure.p, structure.q), np.maximum(structure.P, structure.Q)
     needs = np.column_stack([plain, seasonal, sum(structure.sizes)])
     tier = np.where(
@@ -71,7 +71,7 @@ def run_trials(
     jobs = [
         _job(data, options, caller, *kind) for kind in kinds[first].tolist() or [[1, 0, 2, 0, 0]]
     ]
-    rows = Rows(tuple(data), Given(init, power, structure, tries))
+    rows = Rows(tuple(data), Given(init, power, structure, tries, None, bar))
     return run_batch(jobs, rows, Routes(index, routes.work), data.y.shape[:1], caller)
 
 
