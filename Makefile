@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench installs
+.PHONY: demo test lint bench installs newest
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/m3_monthly.py
@@ -25,6 +25,9 @@ bench: $(VENV)/.bench
 
 installs:
 	PYTHON=$(PYTHON) .ci/installs
+
+newest:
+	.ci/newest
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

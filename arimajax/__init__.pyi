@@ -1,5 +1,5 @@
-from . import numpyro as numpyro
 from . import frames as frames
+from . import numpyro as numpyro
 from . import plot as plot
 from . import stats as stats
 from ._backtest.backtest import backtest as backtest

@@ -5,9 +5,17 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import arimajax as aj
+from arimajax._runtime import eager
 
 # The package must work under the strictest settings, and with x64 off as it is by default.
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+# Jitted programs compile twice as quickly with the options that eager calls have anyway.
+os.environ.setdefault(
+    "XLA_FLAGS",
+    "--xla_backend_optimization_level=1"
+    + " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11)),
+)
 
 settings.register_profile(
     "seeded",
@@ -27,3 +35,16 @@ def _shared_compilations(tmp_path_factory):
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "compiled"))
     aj.cache_compilations(os.environ["JAX_COMPILATION_CACHE_DIR"])
+
+
+@pytest.fixture
+def programs(monkeypatch):
+    """The job, target and input shapes of each distinct program that eager calls have used."""
+    used, compile_ = {}, eager._compile
+
+    def record(job, target, tree, shapes, devices):
+        used[job, target, tree, shapes] = job, target, tree.unflatten(shapes)
+        return compile_(job, target, tree, shapes, devices)
+
+    monkeypatch.setattr(eager, "_compile", record)
+    return used.values()

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import arimajax as aj
-from arimajax._runtime import eager
 from tests import cluster
 
 
@@ -93,15 +92,9 @@ def test_the_main_programs_lower_for_accelerators(traced, platform):
     assert_portable(text)
 
 
-def test_the_programs_of_a_search_lower_for_accelerators(monkeypatch):
-    jobs, compile_ = {}, eager._compile
-
-    def record(job, target, tree, shapes, where):
-        jobs[type(job), getattr(job, "function", None)] = job, target, tree.unflatten(shapes)
-        return compile_(job, target, tree, shapes, where)
-
-    monkeypatch.setattr(eager, "_compile", record)
+def test_the_programs_of_a_search_lower_for_accelerators(programs):
     aj.auto_fit(cluster.walks(), max_p=1, max_q=1)
+    jobs = {(type(job), getattr(job, "function", None)): (job, *rest) for job, *rest in programs}
     assert len(jobs) >= 3
     for job, target, rows in jobs.values():
         target = target._replace(platform="gpu")

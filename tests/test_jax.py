@@ -69,18 +69,10 @@ def test_a_fit_can_be_carried_through_a_scan():
     np.testing.assert_allclose(ahead[2], expected, rtol=1e-6)
 
 
-def test_a_new_batch_size_length_or_horizon_compiles_nothing(monkeypatch):
-    traces = []
-    for job in (FitJob, TaskJob):
-
-        def counted(self, *args, call=job.__call__):
-            traces.append(type(self))
-            return call(self, *args)
-
-        monkeypatch.setattr(job, "__call__", counted)
-    for count, length, horizon in [(2, 100, 12), (3, 101, 18), (700, 110, 1), (5000, 126, 24)]:
-        aj.forecast(aj.fit(walks(count, length)[1:], (0, 2, 0), max_steps=77), horizon)
-        assert traces == [FitJob, TaskJob]
+def test_a_new_batch_size_length_or_horizon_compiles_nothing(programs):
+    for count, length, horizon in [(3, 100, 12), (4, 101, 18), (700, 110, 1), (5000, 126, 24)]:
+        aj.forecast(aj.fit(walks(count, length)[1:], (0, 2, 0)), horizon)
+        assert [type(job) for job, *_ in programs] == [FitJob, TaskJob]
 
 
 def test_the_program_for_an_accelerator_gives_the_same_answers(monkeypatch):

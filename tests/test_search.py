@@ -12,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 import arimajax as aj
 from arimajax._select import auto
+from arimajax._select.search import _Search
 from tests import dense
 
 # Small bounds, for the inputs that need programs of their own.
@@ -109,6 +110,19 @@ def test_the_record_accounts_for_every_candidate(criterion):
         == one.count
     )
     assert repr(one).count("\n") == one.count
+
+
+@pytest.mark.parametrize("keep", [1, 8])
+def test_dropping_candidates_early_hardly_changes_the_result(monkeypatch, keep):
+    def run():
+        return aj.ensemble_forecast(variety(60), 3, n_models=keep, log=False).mean
+
+    quick, record = run(), aj.candidates(aj.auto_fit(variety(60)))
+    dropped = record.verdict == aj.Verdict.DROPPED
+    assert dropped.any()
+    assert np.all((record.criterion[record.verdict == 1] < record.criterion.T).T[dropped])
+    monkeypatch.setattr(_Search, "bar", lambda _, series, __: np.full(len(series), -np.inf))
+    assert np.isclose(quick, run(), atol=1e-9).all(-1).mean() >= 0.95
 
 
 def test_the_grid_tries_everything_within_its_bounds():

@@ -77,6 +77,7 @@ class FitJob:
     lost_resolution: float = 0.0  # That of `y`, if JAX may have rounded it on the way in.
     slots: int | None = None  # The most ARMA coefficients to estimate, where series differ.
     float32: bool = False  # Whether to search in float32 first.
+    fused: bool = False
 
     @property
     def orders(self) -> Orders:
@@ -92,7 +93,7 @@ class FitJob:
         return max(state * (n + 1) + n * n, gls), table + 2 * (n + columns)
 
     def __call__(self, rows: Rows, count: Array, target: Target) -> Estimates:
-        objective = Objective(self.orders, self.exact, target)
+        objective = Objective(self.orders, self.exact, target._replace(fused=self.fused))
         prepare = functools.partial(self.prepare, target=target)
         sample, start, prepared = map_tiles(prepare, (*rows.history, rows.other), count, target)
         solution = None
@@ -142,7 +143,9 @@ class FitJob:
             structure and structure.sizes,
         )
         sample = Sample(series, nobs, tries, sizes, placement, fixed and fixed.arma, direct)
-        bar = None if given.bar is None else (standard.loglik(1.0, 0.0) + jacobian - given.bar) / nobs
+        bar = (
+            None if given.bar is None else (standard.loglik(1.0, 0.0) + jacobian - given.bar) / nobs
+        )
         return sample, sample.compress(start), _Prepared(standard, status, spare, jacobian, bar)
 
     def free(self, given: Given, lanes: int) -> Array:

@@ -45,6 +45,7 @@ def fit(
     optimizer: optax.GradientTransformation | None = None,
     box_cox: Any = None,
     precision: Literal["float64", "float32"] = "float64",
+    kernel: Literal["scan", "pallas"] = "scan",
     max_steps: int = 1000,
     tolerance: float = 1e-7,
     progress: bool = False,
@@ -71,6 +72,8 @@ def fit(
             "auto" for `stats.box_cox_lambda`. Results come back on the original scale.
         precision: "float32" searches in float32 to a tolerance of about 1e-3, and then checks and,
             if need be, finishes each series in float64.
+        kernel: "pallas" runs the filter's time loop as one GPU kernel. It is experimental, has not
+            been run on a GPU, and is only interpreted elsewhere.
         max_steps: The most evaluations from each starting point.
         tolerance: A run has converged once it expects to gain less log-likelihood than this.
         progress: Show a progress bar.
@@ -89,6 +92,9 @@ def fit(
         raise TypeError(
             f"optimizer must be an optax optimiser, such as optax.adam(0.05); got {optimizer!r}."
         )
+    as_choice(kernel, "kernel", ("scan", "pallas"))
+    if kernel == "pallas" and optimizer is not None:
+        raise ValueError('kernel="pallas" needs the built-in optimiser. Leave optimizer out.')
     caller = Caller.of(y, exog)
     others = init, box_cox, held
     caller = Caller.of(y, exog, others) if Caller.of(others).traced else caller
@@ -96,7 +102,7 @@ def fit(
     given = read_lambdas(box_cox, batch) | read_fixed(held, plan.orders, exog.shape[-1], batch)
     start = _read_init(init, plan.orders, batch)
     with progress_bar(math.prod(batch), progress and not caller.traced) as advance:
-        estimates = estimate(plan, y, exog, given, caller, advance, start, optimizer)
+        estimates = estimate(plan, y, exog, given, caller, advance, start, optimizer, kernel)
     if not caller.traced:
         warn_of_failures(estimates.status)
     y, exog = own_copy(y, exog)
@@ -112,6 +118,7 @@ def estimate(
     advance: Advance,
     init: Arma | None = None,
     optimizer: optax.GradientTransformation | None = None,
+    kernel: str = "scan",
 ) -> Estimates:
     """`fit`, on checked inputs. `given` is as in a `Recipe`."""
     batch = np.broadcast_shapes(y.shape[:-1], exog.shape[:-2])
@@ -132,6 +139,7 @@ def estimate(
             lost_resolution=resolution(y) if rounded else 0.0,
             slots=fixed.most_free if fixed and sum(plan.orders.sizes) else None,
             float32=plan.precision == "float32",
+            fused=kernel == "pallas",
         )
         for gaps in GAP_ROUTES
     ]

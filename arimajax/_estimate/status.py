@@ -79,6 +79,8 @@ def first_that_holds(otherwise: Any, *cases: tuple[AnyArray, Any]) -> AnyArray:
 
 def warn_of_failures(status: AnyArray, holder: str = "Fit", unit: str = "series") -> None:
     """One warning for all series that failed or did not converge."""
+    if not np.any(status):
+        return
     lines = [
         f"{member.label}: {list_series(status == member, unit)}. {member.message}"
         for member in Status

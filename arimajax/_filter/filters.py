@@ -11,6 +11,7 @@ from arimajax._filter.series import Series
 from arimajax._filter.stationary import Generators, state_covariance, stationary_generators
 from arimajax._model.polynomials import Arma, resize, shift
 from arimajax._runtime.loops import at
+from arimajax._runtime.stored import stored
 
 
 class Innovation(NamedTuple):
@@ -141,10 +142,14 @@ class Kalman(NamedTuple):
         w = at(series.values, t)
         v = w - self.predictor.a[0]
         F, M, gain = self.gains(series, t)
-        best = M / F
-        D = gain - best
-        moved = shift(shift(P, -1).swapaxes(0, 1), -1).swapaxes(0, 1)
-        P = moved + theta[:, None] * theta - M[:, None] * best + (F * D)[:, None] * D
+        M, gain = stored(M), stored(gain)
+        best = stored(M / F)
+        D = stored(gain - best)
+        # One shift of the flat matrix moves it along its diagonal. Its last column wraps around.
+        size = len(P)
+        moved = shift(P.reshape(size * size, *P.shape[2:]), -size - 1).reshape(P.shape)
+        moved *= resize(jnp.ones_like(theta[1:]), size)
+        P = moved + theta[:, None] * theta - M[:, None] * best + stored(F * D)[:, None] * D
         following = self._replace(
             predictor=self.predictor.advance(w, gain, v), P=jnp.where(series.runs_at(t), P, self.P)
         )

@@ -8,13 +8,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from arimajax._filter.filters import Filter, Innovation
+from arimajax._filter.filters import Chandrasekhar, Filter, Innovation
 from arimajax._filter.series import Series
 from arimajax._model.polynomials import Arma
 from arimajax._runtime.loops import one_kernel, time_loop
 from arimajax._runtime.sizes import Target
 
 _LARGE = 2.0**64
+# The numbers in a fused kernel's state. Its code grows with them, and they outgrow the registers.
+MAX_FUSED = 512
 
 
 class Sums(NamedTuple):
@@ -115,7 +117,7 @@ def run_with_slopes(
     def run(
         x: Array, basis: Array, series: Series, span: tuple[Array, Array]
     ) -> tuple[Sums, Slopes]:
-        def step(t: Array, carry: Any) -> Any:
+        def step(series: Series, t: Array, carry: Any) -> Any:
             state, tangents, sums, slopes = carry
 
             def terms(state: Filter) -> tuple[Any, Innovation]:
@@ -131,10 +133,18 @@ def run_with_slopes(
         state, tangents, _ = _push(lambda x: (kind.start(model(x), series), None), x, basis)
         slopes = Slopes(jnp.zeros((n, *lanes)), jnp.zeros((n, *lanes)), jnp.zeros((n, n, *lanes)))
         carry = state, tangents, _Running.start(series), slopes
-        *_, sums, slopes = time_loop(step, carry, span, len(series.values), target)
-        return sums.finish(), slopes
+        size = sum(leaf.size for leaf in jax.tree.leaves(carry)) // x[0].size
+        if target.fused and kind is Chandrasekhar and size <= MAX_FUSED:
+            from arimajax._filter.fused import fused_loop  # noqa: PLC0415 (Pallas is slow to import)
 
-    return one_kernel(run, target)(x, basis, series, series.span)
+            carry = fused_loop(step, carry, series, span, target)
+        else:
+            carry = time_loop(
+                functools.partial(step, series), carry, span, len(series.values), target
+            )
+        return carry[2].finish(), carry[3]
+
+    return (run if target.fused else one_kernel(run, target))(x, basis, series, series.span)
 
 
 def gaussian_loglik(squares: Any, log_det: Any, nobs: Array, log_sigma2: Array) -> Array:

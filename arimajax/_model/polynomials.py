@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from arimajax._runtime.stored import stored
+
 
 def shift(x: Array, power: int) -> Array:
     """Multiply by B^power. Terms that leave either end are lost."""
@@ -91,10 +93,11 @@ class Arma:
 
     def times_ma(self, x: Array, power: int = 1) -> Array:
         """Multiply by the MA polynomial in B^power."""
-        return multiply(multiply(x, self.ma, power), self.seasonal_ma, power * self.season)
+        plain = stored(multiply(x, self.ma, power))
+        return stored(multiply(plain, self.seasonal_ma, power * self.season))
 
     def ar_polynomial(self, degree: int) -> Array:
-        return self.times_ar(one(degree + 1, self.ar))
+        return stored(self.times_ar(one(degree + 1, self.ar)))
 
     def ma_polynomial(self, degree: int) -> Array:
         return self.times_ma(one(degree + 1, self.ma))

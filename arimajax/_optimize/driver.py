@@ -24,7 +24,8 @@ _FAR = 0.5
 _MARGIN, _OPTIMISM, _PATIENCE = 0.5, 10.0, 3
 # or once it heads for the best point and expects to do no better.
 _SAME_BASIN = 1.0
-_BAR = 0.5, 10.0, 3
+# Any run is given up on the same terms if it trails the problem's bar, but with more care.
+_BAR_OPTIMISM, _BAR_PATIENCE = 50.0, 4
 # A run that gains less than this many tolerances over a window is creeping along a flat ridge.
 _CREEP, _WINDOW = 100.0, 10
 
@@ -190,7 +191,8 @@ def _judge(
     deficit = run.lowest - best.value
     hopeless = (run.steps >= _PATIENCE) & (deficit > _MARGIN * unit + _OPTIMISM * gain)
     if bar is not None:
-        hopeless |= (run.steps >= _BAR[2]) & (run.lowest - bar > _BAR[0] * unit + _BAR[1] * gain)
+        reach = _MARGIN * unit + _BAR_OPTIMISM * gain
+        hopeless |= (run.steps >= _BAR_PATIENCE) & (run.lowest - bar > reach)
     near = jnp.max(jnp.abs(run.x - best.point), axis=0) < _SAME_BASIN * jnp.sqrt(unit)
     repeated = near & (deficit > 0.9 * gain)
     best = best._replace(converged=jnp.where(deficit <= 0, converged, best.converged))

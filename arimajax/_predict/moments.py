@@ -1,5 +1,6 @@
 """The exact mean and variance of future regression errors. Trailing axes are lanes."""
 
+import functools
 from typing import Any
 
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from arimajax._filter.likelihood import run_filter
 from arimajax._filter.tile import Tile
 from arimajax._model.polynomials import Arma, divide, extend, one, resize, shift
 from arimajax._model.structure import Differences
+from arimajax._runtime.loops import one_kernel
 
 _SUM = Differences((1,))
 
@@ -23,7 +25,8 @@ def final_state(tile: Tile) -> Any:
 def future_mean(tile: Tile, state: Any, horizon: int) -> Array:
     """The mean of y - x' beta at each step ahead, or NaN where it is unknown."""
     last = resize(tile.stand_ins[::-1], tile.differences.max_degree)[::-1]
-    mean = expected_errors(tile.arma, tile.differences, tile.params.mean, state, last, horizon)
+    expected = one_kernel(functools.partial(expected_errors, horizon=horizon), tile.target)
+    mean = expected(tile.arma, tile.differences, tile.params.mean, state, last)
     gaps = tile.series(horizon).gaps
     known = tile.observed[-1] if gaps is None else ~gaps.unknown[-horizon:]
     return jnp.where(known & tile.usable, mean, jnp.nan)
@@ -32,7 +35,10 @@ def future_mean(tile: Tile, state: Any, horizon: int) -> Array:
 def future_moments(tile: Tile, horizon: int, cumulative: bool) -> tuple[Array, Array]:
     """The means, and at unit sigma the deviations: of each step, or of the running total."""
     state = final_state(tile)
-    std = unit_deviations(tile.arma, tile.differences, state, horizon, cumulative)
+    deviations: Any = functools.partial(unit_deviations, horizon=horizon, cumulative=cumulative)
+    # The variance from a matrix has a reduction, which a single kernel cannot hold.
+    deviations = deviations if tile.gaps else one_kernel(deviations, tile.target)
+    std = deviations(tile.arma, tile.differences, state)
     return future_mean(tile, state, horizon), std
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jaxlib
+import jaxlib.version
 import numpy as np
 import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
@@ -53,13 +53,13 @@ def cache_compilations(folder: str | os.PathLike[str] | None = None) -> Path:
 
 
 def kept(build: Callable[[str], Any], description: Any, devices: tuple[Any, ...]) -> Any:
-    """The program that `build` compiles under a name. A cache that is damaged or full costs only time."""
+    """What `build` compiles, given a name. A cache that is damaged or full costs only time."""
     path = _path(description, devices)
     if path is None:
         return build("batch")
     with contextlib.suppress(OSError, zlib.error, jax.errors.JaxRuntimeError):
-        stored = pickle.loads(zlib.decompress(path.read_bytes()))
-        return deserialize_and_load(*stored, devices[0].client, devices)
+        code, inputs, outputs = pickle.loads(zlib.decompress(path.read_bytes()))
+        return deserialize_and_load(code, inputs, outputs, devices[0].client, devices)
     # A program from JAX's cache would be stored without its kernels. A new name is never in it.
     program = build(f"batch_{secrets.token_hex(8)}")
     with contextlib.suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
@@ -104,5 +104,5 @@ def _installation() -> tuple[Any, ...]:
     """The code that programs are made from, and the processor's instructions."""
     sources = sorted(Path(__file__).parent.parent.glob("**/*.py"))
     code = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
-    versions = sys.version, jax.__version__, jaxlib.__version__, np.__version__
+    versions = sys.version, jax.__version__, jaxlib.version.__version__, np.__version__
     return code, versions, np.show_config("dicts")["SIMD Extensions"]

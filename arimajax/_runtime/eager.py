@@ -47,11 +47,13 @@ def run_eager(
         members = members[np.argsort(-work[members], kind="stable")]
         one_row = row_size(jobs[index], _chunk_shapes(rows, len(layout), 1))
         lanes, capacity = tile_and_chunk(caller.platform, *one_row, -(-len(members) // spread))
+        if size == 1 and caller.platform == "cpu" and getattr(jobs[index], "alone", True):
+            lanes = capacity = 1
         shapes = _chunk_shapes(rows, len(layout), capacity * spread)
         chunks = _split(members, capacity, lanes, workers, spread)
         plans.append((jobs[index], Target(caller.platform, lanes), shapes, chunks))
 
-    def prepare(plan: tuple[Job, Target, Rows, list[Index]]) -> Any:
+    def prepare(plan: tuple[Any, Target, Rows, list[Index]]) -> Any:
         leaves, tree = jax.tree.flatten(plan[2])
         return _compile(*plan[:2], tree, tuple(leaves), devices)
 
@@ -59,25 +61,25 @@ def run_eager(
     for program, (*_, shapes, chunks) in zip(_map(prepare, plans, workers), plans, strict=True):
         tasks += [(program, shapes, chunks[i : i + spread]) for i in range(0, len(chunks), spread)]
 
-    empty = crop(jax.tree.map(lambda x: np.empty((0, *x.shape[1:]), x.dtype), program.out_info))
-    results = jax.tree.map(lambda x: np.empty((size, *x.shape[1:]), x.dtype), empty)
+    empty, tree = jax.tree.flatten(crop(_no_results(program)))
+    results = [np.empty((size, *x.shape[1:]), x.dtype) for x in empty]
 
     def run(task: tuple[Any, Rows, list[Index]]) -> int:
         program, shapes, chunks = task
         inputs = jax.tree.map(functools.partial(_gather, chunks, layout), rows, shapes)
         counts = np.array(list(map(len, chunks)), np.int32)
         with float64():
-            outputs = crop(jax.tree.map(np.asarray, program(inputs, counts)))
-        for result, output in zip(jax.tree.leaves(results), jax.tree.leaves(outputs), strict=True):
-            for chunk, part in zip(chunks, np.split(output, spread), strict=True):
+            outputs = crop(list(map(np.asarray, jax.tree.leaves(program(inputs, counts)))))
+        for result, output in zip(results, outputs, strict=True):
+            for chunk, part in zip(chunks, _shares(output, spread), strict=True):
                 result[chunk] = part[: len(chunk)]
-        return int(counts.sum())
+        return sum(map(len, chunks))
 
     for done in _map(run, tasks, workers):
         advance(done)
     exchange(results, caller)
     advance(size - len(mine))
-    return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), results)
+    return jax.tree.unflatten(tree, [x.reshape(batch + x.shape[1:]) for x in results])
 
 
 def _map(function: Callable[[Any], Any], items: list[Any], workers: int) -> Iterator[Any]:
@@ -105,6 +107,11 @@ def _compile(
     with float64(), jax.default_device(devices[0]):
         types = [(x.shape, str(x.dtype)) for x in shapes]
         return kept(build, (job, target, str(tree), types), devices)
+
+
+@functools.lru_cache(maxsize=128)
+def _no_results(program: Any) -> Any:
+    return jax.tree.map(lambda x: np.empty((0, *x.shape[1:]), x.dtype), program.out_info)
 
 
 def _cpu_options() -> dict[str, Any]:
@@ -147,13 +154,17 @@ def _gather(
 ) -> NDArray[Any]:
     """The rows of each chunk in its part of a buffer, with NaN before a history that is shorter."""
     buffer = np.zeros(shape.shape, shape.dtype)
-    for chunk, part in zip(chunks, np.split(buffer, len(chunks)), strict=True):
+    for chunk, part in zip(chunks, _shares(buffer, len(chunks)), strict=True):
         rows, part = x[np.unravel_index(chunk, layout)], part[: len(chunk)]
         if rows.shape != part.shape:
             start = part.shape[1] - rows.shape[1]
             part[:, :start], part = np.nan, part[:, start:]
         part[...] = rows
     return buffer
+
+
+def _shares(x: NDArray[Any], devices: int) -> NDArray[Any]:
+    return x.reshape(devices, len(x) // devices, *x.shape[1:])
 
 
 def _cores() -> int:

@@ -25,7 +25,10 @@ class Routes(NamedTuple):
 
 
 class Job(Protocol):
-    """A hashable program that treats each row by itself. Equal jobs share a compilation."""
+    """A hashable program that treats each row by itself. Equal jobs share a compilation.
+
+    A batch of one row gets a narrow program of its own, unless the job sets `alone` to False.
+    """
 
     def footprint(self) -> tuple[int, int]:
         """For each row, the numbers in its loop state, and in its results."""

@@ -56,7 +56,7 @@ def time_loop(
             return lax.fori_loop(*span, step, carry)
         return in_blocks(*span, _BLOCK, _UNROLL, lambda run: run)
     if length * sum(x.size for x in jax.tree.leaves(carry)) <= _KEPT:
-        return lax.fori_loop(0, length, step, carry)
+        return lax.fori_loop(0, length, jax.checkpoint(step, prevent_cse=False), carry)
     return in_blocks(0, length, int(length**0.5) + 1, 1, jax.checkpoint)
 
 

@@ -11,6 +11,8 @@ import numpy as np
 from jax.core import Tracer
 from jax.experimental import multihost_utils
 
+from arimajax._runtime.stored import stored
+
 # A NumPy or a JAX array, whichever the caller works in.
 AnyArray: TypeAlias = Any
 Tree = TypeVar("Tree")
@@ -78,8 +80,8 @@ class Caller:
     def of(cls, *inputs: Any) -> "Caller":
         leaves = (x for x in jax.tree.leaves(inputs) if type(x) not in (np.ndarray, float))
         arrays = [x for x in leaves if isinstance(x, jax.Array)]
-        # Under `jit`, even a constant that is put on a device is traced.
-        traced = any(isinstance(x, Tracer) for x in (*arrays, jax.device_put(0)))
+        # Under `jit`, even an operation on a constant is traced.
+        traced = any(isinstance(x, Tracer) for x in (*arrays, stored(np.float32(0))))
         if not arrays and not traced:
             return cls(np.dtype(np.float64), False, False, None)
         floats = [x.dtype for x in arrays if is_float(x)] or [jnp.result_type(float)]

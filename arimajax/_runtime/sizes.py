@@ -10,7 +10,7 @@ from typing import NamedTuple
 _CPU_TILE_DATA, _CPU_CHUNK_DATA, _CPU_ROWS = 2**19, 2**21, 2048
 # Lanes, and the largest state of one row that they suit. A larger state fills the vector
 # registers by itself.
-_CPU_LANES = ((64, 32), (16, 600), (1, 0))
+_CPU_LANES = ((64, 32), (16, 1500), (1, 0))
 _DEVICE_TILE = 2**26
 _DEVICE_LANES = (2**10, 2**14, 2**17)
 _DEVICE_TILES_PER_CHUNK = 4
@@ -22,6 +22,7 @@ class Target(NamedTuple):
     platform: str
     lanes: int = 1
     reversible: bool = False  # Whether reverse-mode derivatives may be asked for.
+    fused: bool = False  # Whether the optimiser's time loop is a Pallas kernel.
 
 
 def round_up(size: int, smallest: int) -> int:

@@ -15,6 +15,9 @@ from arimajax._runtime.precision import AnyArray, Caller, float64, is_float
 from arimajax._runtime.rowwise import rowwise
 from arimajax._runtime.sizes import Target, tile_and_chunk
 
+# Each operation of a reversible loop is dispatched by itself, so it needs more work to do.
+_REVERSIBLE_LANES = 256
+
 
 def run_traced(
     jobs: Sequence[Job], rows: Rows, routes: Routes, batch: tuple[int, ...], caller: Caller
@@ -75,7 +78,10 @@ class _Program:
 
 def _run_job(job: Job, rows: Rows, mine: Array, work: Array, target: Target) -> Any:
     size = len(mine)
-    lanes = min(size, tile_and_chunk(target.platform, *row_size(job, rows), size)[0])
+    lanes = tile_and_chunk(target.platform, *row_size(job, rows), size)[0]
+    if target.platform == "cpu" and target.reversible and lanes > 1:
+        lanes = _REVERSIBLE_LANES
+    lanes = min(size, lanes)
     order = jnp.argsort(jnp.where(mine, -work, 1))
     padded = jnp.pad(order, (0, -size % lanes), mode="edge")
     rows = jax.tree.map(lambda x: x[padded], rows)

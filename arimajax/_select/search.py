@@ -79,7 +79,9 @@ class _Search:
 
     tried: Tried
 
-    def __init__(self, data: Data, profile: Profile, options: Options, keep: int, caller: Caller) -> None:
+    def __init__(
+        self, data: Data, profile: Profile, options: Options, keep: int, caller: Caller
+    ) -> None:
         self.data, self.profile, self.options, self.caller = data, profile, options, caller
         self.bounds = Bounds.of(profile, options)
         self.keys = np.zeros(0, np.int64)

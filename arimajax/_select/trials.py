@@ -1,7 +1,7 @@
 """Fit (series, candidate) pairs, on a few programs whose orders are data."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -38,7 +38,7 @@ class _Tier(NamedTuple):
 
 # Cheapest first. One more tier, as wide as the search's bounds, takes the rest.
 _PLAIN_TIERS = _Tier(2, 0, 3), _Tier(4, 0, 5)
-_SEASONAL_TIERS = _Tier(3, 1, 3), _Tier(5, 1, 6), _Tier(4, 2, 4), _Tier(5, 2, 7)
+_SEASONAL_TIERS = _Tier(3, 1, 3), _Tier(5, 1, 6), _Tier(5, 2, 7)
 
 
 class Trial(NamedTuple):
@@ -101,6 +101,7 @@ def _job(data: Data, options: Options, caller: Caller, *kind: int) -> "_TrialJob
 class _TrialJob:
     fit: FitJob
     widths: Orders
+    alone: ClassVar[bool] = False  # A wave with one candidate is no reason to compile.
 
     def footprint(self) -> tuple[int, int]:
         return self.fit.footprint()

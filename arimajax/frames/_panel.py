@@ -289,8 +289,9 @@ def _refuse_mixed_frequencies(panel: Panel, skipped: Integers) -> None:
     gaps[counts.cumsum() - 1] = gaps[counts.cumsum() - 2]
     least, most = (f.reduceat(gaps, counts.cumsum() - counts) for f in (np.minimum, np.maximum))
     if np.any(regular := (least > 1) & (most <= 1.2 * least)):
+        name = name_series(rows.keys, suspects[regular][0])
         raise ValueError(
-            f"The table is {panel.plan.calendar}, but {name_series(rows.keys, suspects[regular][0])} "
+            f"The table is {panel.plan.calendar}, but {name} "
             f"has a row only every {least[regular][0]:,} periods. Give each frequency a table of "
             "its own, or say with `fill` what the periods in between hold."
         )
