@@ -83,7 +83,7 @@ class Caller:
         # Under `jit`, even an operation on a constant is traced.
         traced = any(isinstance(x, Tracer) for x in (*arrays, stored(np.float32(0))))
         if not arrays and not traced:
-            return cls(np.dtype(np.float64), False, False, None)
+            return NUMPY
         floats = [x.dtype for x in arrays if is_float(x)] or [jnp.result_type(float)]
         placed = [x.devices() for x in arrays if not isinstance(x, Tracer) and x.committed]
         device = next((min(devices) for devices in placed if len(devices) == 1), None)
@@ -125,3 +125,6 @@ class Caller:
 
         with contextlib.nullcontext() if self.traced else float64():
             return jax.tree.map(convert, tree)
+
+
+NUMPY = Caller(np.dtype(np.float64), False, False, None)

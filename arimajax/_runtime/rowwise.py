@@ -17,7 +17,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import PartitionSpec
 
-from arimajax._runtime.precision import Caller, float64, is_float
+from arimajax._runtime.precision import NUMPY, Caller, float64, is_float
 from arimajax._runtime.sizes import Target
 
 # Hashable. Takes a `Target` and arrays, and returns arrays. All have the rows on their first axis,
@@ -95,7 +95,7 @@ def _run(*rows: Array, function: Function, platform: str | None = None) -> list[
 def _abstract(*rows: Any, function: Function) -> list[Any]:
     shapes = (jax.ShapeDtypeStruct(x.shape, x.dtype) for x in rows)
     with float64():
-        results = _call.eval_shape(function, Caller.of().platform, *shapes)
+        results = _call.eval_shape(function, NUMPY.platform, *shapes)
     whole = rows[0].sharding.update(spec=PartitionSpec())
     return [
         rows[0].update(shape=x.shape, dtype=x.dtype, weak_type=False, sharding=whole)
