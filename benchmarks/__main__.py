@@ -4,25 +4,29 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import backtests, composing, fits, inference, m4, scale, search
+from benchmarks import backtests, composing, first_answer, fits, m4, scale, search, tables
 from benchmarks.measure import describe_device, isolated
+from benchmarks.sweep import run as sweep
 
 SUITES = {
     "fits": fits.run,
     "scale": scale.run,
     "search": search.run,
-    "cold": search.run_cold,
-    "inference": inference.run,
     "backtests": backtests.run,
     "calibration": backtests.run_calibration,
     "composing": composing.run,
+    "tables": tables.run,
+    "first": first_answer.run,
+    "shapes": sweep.run_shapes,
+    "functions": sweep.run_functions,
 }
+EXTRA = {"everything": sweep.run_everything}  # Every function on every shape, which takes hours.
 PEERS = ["rustima", "statsforecast", "statsmodels", "pmdarima_rs", "R"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--suites", nargs="*", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--suites", nargs="*", choices=SUITES | EXTRA, default=list(SUITES))
     parser.add_argument(
         "--peers", nargs="*", choices=PEERS, default=PEERS, help="skipped where not installed"
     )
@@ -36,7 +40,7 @@ def main() -> None:
     print(f"{device}, Python {platform.python_version()}, {platform.machine()}")
     print(f"Unless stated, arimajax has {'one core' if cores else 'all cores'}. Peers have one.")
     for name in options.suites:
-        SUITES[name](options.peers, cores)
+        (SUITES | EXTRA)[name](options.peers, cores)
     if options.m4:
         m4.run(options.m4)
 

@@ -78,3 +78,10 @@ def returns(count: int, length: int) -> Floats:
         day *= variance**0.5
         variance = 0.05 + 0.08 * day**2 + 0.87 * variance
     return np.ascontiguousarray(0.03 + y.T)
+
+
+def holed(y: Floats, count: int) -> Floats:
+    """A copy whose first `count` series lack a tenth of their values."""
+    y = y.copy()
+    y[:count][np.random.default_rng(0).random(y[:count].shape) < 0.1] = np.nan
+    return y

@@ -35,6 +35,13 @@ WORKLOADS = (
         lambda: datasets.airline(256, 260, 52),
         sample=128,
     ),
+    Workload(
+        "(0,1,1)(0,1,1)[12], T=126, 10% gaps",
+        (0, 1, 1),
+        (0, 1, 1, 12),
+        lambda: datasets.holed(datasets.airline(1024, 126), 1024),
+        sample=16,
+    ),
     Workload("(1,0,1), T=1,000", (1, 0, 1), _PLAIN, lambda: datasets.arma(1024, 1000), sample=14),
 )
 
@@ -64,7 +71,8 @@ def statsforecast(series: list[Floats], order: Order, seasonal: Order) -> Floats
 def statsmodels(series: list[Floats], order: Order, seasonal: Order) -> Floats:
     from statsmodels.tsa.statespace.sarimax import SARIMAX
 
-    tuned = {"simple_differencing": True, "concentrate_scale": True}
+    # Differencing first would spread each gap over its neighbours.
+    tuned = {"simple_differencing": not np.isnan(series[0]).any(), "concentrate_scale": True}
     return _each(lambda y: SARIMAX(y, None, order, seasonal, **tuned).fit(disp=False).llf, series)
 
 
@@ -90,7 +98,8 @@ def run(peers: list[str], cores: int | None) -> None:
         ours = measure(arimajax, series, *model, cores=cores)
         timings = [("arimajax", 1, ours)]
         for peer in (rustima, statsforecast, statsmodels):
-            if peer.__name__ in peers and installed(peer.__name__):
+            able = peer is not rustima or not np.isnan(series[0]).any()  # It refuses gaps.
+            if able and peer.__name__ in peers and installed(peer.__name__):
                 step = 1 if peer is rustima else workload.sample
                 timings.append((peer.__name__, step, measure(peer, series[::step], *model)))
         if "R" in peers and has_r():

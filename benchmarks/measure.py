@@ -5,12 +5,13 @@ import dataclasses
 import multiprocessing
 import os
 import resource
+import signal
 import statistics
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -38,10 +39,23 @@ def measure(
     return isolated(_time, time.time(), function, args, warm_up, cores=cores)
 
 
-def isolated(function: Callable[..., Result], *args: Any, cores: int | None = 1) -> Result:
-    context = multiprocessing.get_context("spawn")
-    with _pinned(cores), ProcessPoolExecutor(1, context) as pool:
-        return pool.submit(function, *args).result()
+def isolated(
+    function: Callable[..., Result],
+    *args: Any,
+    cores: int | None = 1,
+    limit: int = 0,
+    fork: bool = False,
+) -> Result:
+    """With a `limit` in seconds, the process is then stopped. A `fork` keeps what was imported."""
+    context, start = multiprocessing.get_context("fork" if fork else "spawn"), time.time()
+    alarm = (signal.alarm, (limit,)) if limit else ()
+    with _pinned(cores), ProcessPoolExecutor(1, context, *alarm) as pool:
+        try:
+            return pool.submit(function, *args).result()
+        except BrokenExecutor:
+            if limit and time.time() - start >= limit:
+                raise TimeoutError(f"No result within {limit} s.") from None
+            raise
 
 
 def describe_device() -> tuple[str, str]:
@@ -57,6 +71,11 @@ def peak_megabytes() -> float:
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
     unit = 2**20 if sys.platform == "darwin" else 2**10
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+
+
+def reset_peak() -> None:
+    with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
+        file.write("5")
 
 
 def seconds(function: Callable[..., Any], *args: Any) -> float:

@@ -1,5 +1,6 @@
 """Call R's forecast package on a list of series."""
 
+import functools
 import io
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ cat(seconds, format(results, digits = 15), sep = "\\n")
 """
 
 
+@functools.cache
 def has_r() -> bool:
     probe = ["Rscript", "-e", "library(forecast)"]
     return (
@@ -24,12 +26,20 @@ def has_r() -> bool:
     )
 
 
-def run_r(body: str, series: list[Floats], width: int) -> tuple[float, Floats]:
+def run_r(body: str, series: list[Floats], width: int, limit: int = 0) -> tuple[float, Floats]:
     """The seconds that R spent in `body`, and the `width` numbers that it gave for each `y`."""
     text = "".join(" ".join(map(repr, y.tolist())) + "\n" for y in series)
     program = _PROGRAM.format(body=body, width=width)
-    done = subprocess.run(
-        ["Rscript", "-e", program], input=text, capture_output=True, text=True, check=True
-    )
+    try:
+        done = subprocess.run(
+            ["Rscript", "-e", program],
+            input=text,
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=limit or None,
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"No result within {limit} s.") from None
     numbers = np.genfromtxt(io.StringIO(done.stdout))
     return numbers[0], numbers[1:].reshape(len(series), width)

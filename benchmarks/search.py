@@ -73,9 +73,9 @@ def accuracy(data: Dataset, season: int, forecasts: Floats) -> tuple[str, str]:
     return f"{np.mean(np.abs(actual - mean) / scale[:, None]):.3f}", f"{covered.mean():.1%}"
 
 
-def time_peers(peers: list[str], *args: object, warm_up: int = 2) -> list[tuple[str, Timing]]:
+def time_peers(peers: list[str], *args: object) -> list[tuple[str, Timing]]:
     timings = [
-        (peer.__name__, measure(peer, *args, warm_up=warm_up))
+        (peer.__name__, measure(peer, *args, warm_up=2))
         for peer in (statsforecast, pmdarima_rs)
         if peer.__name__ in peers and installed(peer.__name__)
     ]
@@ -114,14 +114,6 @@ def run(peers: list[str], cores: int | None) -> None:
                 )
                 stored = [f"{mase:.3f}", f"{coverage:.1%}"]
             row(label, name, len(sample), rate, rates[0] / rate, timing.peak, *stored)
-
-
-def run_cold(peers: list[str], cores: int | None) -> None:
-    heading("A whole process that searches and forecasts 100 monthly series.", "Engine", "Seconds")
-    args = datasets.ragged_monthly().series[::14][:100], 12, 18
-    ours = measure(arimajax, *args, cores=cores, warm_up=0)
-    for name, timing in [("arimajax", ours), *time_peers(peers, *args, warm_up=0)]:
-        row(name, timing.cold)
 
 
 def _load(workload: Workload, names: list[str]) -> Dataset:

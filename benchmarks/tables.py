@@ -1,8 +1,5 @@
 """What tables cost: as frames, through the command, and on a Dask cluster."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -26,7 +23,6 @@ def run(peers: list[str], cores: int | None) -> None:
         return
     conversion(cores)
     search(peers, cores)
-    command()
     if installed("distributed"):
         cluster()
 
@@ -136,40 +132,6 @@ def _statsforecast(series: Any) -> None:
 
     engine = StatsForecast([AutoARIMA(season_length=12)], freq="MS", n_jobs=-1)
     engine.forecast(df=as_table(series).to_pandas(), h=HORIZON, level=[95])
-
-
-def command() -> None:
-    from pyarrow import csv, parquet
-
-    heading(
-        "The whole command `arimajax forecast FILE --horizon 18 --output FILE`, on all cores.",
-        *("Input", "Model", "First run s", "With its cache s"),
-    )
-    monthly, large = datasets.ragged_monthly().series, datasets.airline(SERIES, LENGTH)
-    airline = "--order 0,1,1 --seasonal-order 0,1,1"
-    row("`--help`", None, seconds(_execute, ["--help"], ""), None)
-    for series, suffix, model in (
-        (monthly[:10], ".csv", airline),
-        (monthly[:10], ".csv", ""),
-        (monthly, ".csv", ""),
-        (large, ".csv", airline),
-        (large, ".parquet", airline),
-    ):
-        with tempfile.TemporaryDirectory() as folder:
-            table, source = as_table(series), f"{folder}/in{suffix}"
-            table = table.set_column(1, "ds", table["ds"].cast("date32"))
-            (csv.write_csv if suffix == ".csv" else parquet.write_table)(table, source)
-            words = ["forecast", source, "-H", str(HORIZON), "-o", f"{folder}/out{suffix}"]
-            times = [seconds(_execute, [*words, *model.split()], folder) for _ in range(2)]
-        label = f"{len(series):,} series, {len(table):,} rows, {suffix}"
-        row(label, "airline" if model else "search", *times)
-
-
-def _execute(words: list[str], cache: str) -> None:
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
-    subprocess.run(
-        [sys.executable, "-m", "arimajax", *words], env=environment, check=True, capture_output=True
-    )
 
 
 def cluster() -> None:

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 # Reverse mode keeps every step's state up to this many numbers, and recomputes blocks beyond.
 _KEPT = 2**22
 # An accelerator reports back at each turn of a loop with a dynamic bound, so its turns are blocks.
-_BLOCK, _UNROLL = 16, 4
+_BLOCK, UNROLL = 16, 4
 
 
 def at(x: Array, index: Array) -> Array:
@@ -54,7 +54,7 @@ def time_loop(
     if not target.reversible:
         if target.platform == "cpu":
             return lax.fori_loop(*span, step, carry)
-        return in_blocks(*span, _BLOCK, _UNROLL, lambda run: run)
+        return in_blocks(*span, _BLOCK, UNROLL, lambda run: run)
     if length * sum(x.size for x in jax.tree.leaves(carry)) <= _KEPT:
         return lax.fori_loop(0, length, jax.checkpoint(step, prevent_cse=False), carry)
     return in_blocks(0, length, int(length**0.5) + 1, 1, jax.checkpoint)

@@ -11,8 +11,8 @@ _CPU_TILE_DATA, _CPU_CHUNK_DATA, _CPU_ROWS = 2**19, 2**21, 2048
 # Lanes, and the largest state of one row that they suit. A larger state fills the vector
 # registers by itself.
 _CPU_LANES = ((64, 32), (16, 1500), (1, 0))
-_DEVICE_TILE = 2**26
-_DEVICE_LANES = (2**10, 2**14, 2**17)
+DEVICE_TILE = 2**26
+DEVICE_LANES = (2**10, 2**14, 2**17)
 _DEVICE_TILES_PER_CHUNK = 4
 
 
@@ -43,8 +43,8 @@ def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int
             if lanes == 1 or (state <= largest_state and lanes * data <= _CPU_TILE_DATA)
         )
         return lanes, max(lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
-    wanted = next((lanes for lanes in _DEVICE_LANES if rows <= lanes), _DEVICE_LANES[-1])
-    lanes = min(wanted, _power_of_two(_DEVICE_TILE // (state + data)))
+    wanted = next((lanes for lanes in DEVICE_LANES if rows <= lanes), DEVICE_LANES[-1])
+    lanes = min(wanted, _power_of_two(DEVICE_TILE // (state + data)))
     return lanes, lanes * (_DEVICE_TILES_PER_CHUNK if rows > lanes else 1)
 
 

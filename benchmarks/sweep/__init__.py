@@ -1,0 +1,1 @@
+"""Every public function, through every interface, on shapes that nothing was tuned to."""
