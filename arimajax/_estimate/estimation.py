@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -78,6 +78,7 @@ class FitJob:
     slots: int | None = None  # The most ARMA coefficients to estimate, where series differ.
     float32: bool = False  # Whether to search in float32 first.
     fused: bool = False
+    alone: ClassVar[bool] = True
 
     @property
     def orders(self) -> Orders:

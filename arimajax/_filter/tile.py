@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -116,6 +116,7 @@ class TaskJob:
     task: Task
     orders: Orders
     gaps: bool
+    alone: ClassVar[bool] = True
 
     def footprint(self) -> tuple[int, int]:
         return self.task.states * self.orders.state_numbers(self.gaps), self.task.results

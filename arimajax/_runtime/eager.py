@@ -47,7 +47,7 @@ def run_eager(
         members = members[np.argsort(-work[members], kind="stable")]
         one_row = row_size(jobs[index], _chunk_shapes(rows, len(layout), 1))
         lanes, capacity = tile_and_chunk(caller.platform, *one_row, -(-len(members) // spread))
-        if size == 1 and caller.platform == "cpu" and getattr(jobs[index], "alone", True):
+        if size == 1 and caller.platform == "cpu" and getattr(jobs[index], "alone", False):
             lanes = capacity = 1
         shapes = _chunk_shapes(rows, len(layout), capacity * spread)
         chunks = _split(members, capacity, lanes, workers, spread)

@@ -27,7 +27,7 @@ class Routes(NamedTuple):
 class Job(Protocol):
     """A hashable program that treats each row by itself. Equal jobs share a compilation.
 
-    A batch of one row gets a narrow program of its own, unless the job sets `alone` to False.
+    One that sets `alone` gets a narrow program of its own for a batch of one row.
     """
 
     def footprint(self) -> tuple[int, int]:

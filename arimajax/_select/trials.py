@@ -1,7 +1,7 @@
 """Fit (series, candidate) pairs, on a few programs whose orders are data."""
 
 import dataclasses
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -101,7 +101,6 @@ def _job(data: Data, options: Options, caller: Caller, *kind: int) -> "_TrialJob
 class _TrialJob:
     fit: FitJob
     widths: Orders
-    alone: ClassVar[bool] = False  # A wave with one candidate is no reason to compile.
 
     def footprint(self) -> tuple[int, int]:
         return self.fit.footprint()

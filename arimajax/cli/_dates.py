@@ -27,7 +27,7 @@ CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<
 _PARTS = rf"^(?P<date>.*?)(?:[t ,]+{CLOCK} ?(?P<offset>z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?$"
 MONTH = (
     "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-    "(?:uary|ruary|ch|il|e|y|ust|tember|t|ober|ember)?"
+    "(?:uary|ruary|ch|il|y|ust|tember|t|ober|ember|e)?"
 )
 _TIMES = "datetime64[us]"
 

@@ -34,7 +34,7 @@ def read_table(path: str, options: Namespace, like: Columns | None = None) -> Ta
         values = file.take(options.value, "--value")
         if like and not values and not like.label:
             values = file.take([name for name in like.targets if file.has(name)], "--value")
-        file.find_time(like.time if like else TIME, bool(values))
+        file.find_time(like.time if like else TIME, bool(values), 1 if like else 2)
         if file.across:
             return file.melted(ids, exog, like)
         time = file.read_time()
@@ -112,13 +112,15 @@ class _File:
         self.free = [name for name in self.free if name not in taken]
         return names
 
-    def find_time(self, usual: str, has_values: bool) -> None:
+    def find_time(self, usual: str, has_values: bool, least: int = 1) -> None:
+        """It takes `least` dates in the header for those to be the time."""
         self.time = self.take(self.options.time, "--time")
         if self.time:
             return
         readings = find_time(self.cells, self.free, usual)
         if not any(holds_dates(self.cells[parts[0]]) for parts in readings) and not has_values:
-            self.across = self.take(dates_in_header([*self.free, *self.empty]), "--time")
+            dated = dates_in_header([*self.free, *self.empty])
+            self.across = self.take(dated if len(dated) >= least else [], "--time")
         if self.across:
             return
         if len(readings) != 1:
