@@ -10,10 +10,10 @@ from arimajax._runtime import eager
 # The package must work under the strictest settings, and with x64 off as it is by default.
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
-# Jitted programs compile twice as quickly with the options that eager calls have anyway.
+# Jitted programs are small here, so compiling is their whole cost. Eager calls set their own level.
 os.environ.setdefault(
     "XLA_FLAGS",
-    "--xla_backend_optimization_level=1"
+    "--xla_backend_optimization_level=0"
     + " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11)),
 )
 

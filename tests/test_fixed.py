@@ -108,3 +108,12 @@ def test_float32_reaches_the_float64_optimum_and_reports_the_true_likelihood():
     np.testing.assert_allclose(narrow.loglik, wide.loglik, atol=0.05)
     np.testing.assert_allclose(narrow.loglik, aj.loglik(narrow.params, y), atol=1e-4)
     assert np.any(narrow.params.ar != wide.params.ar)
+
+
+def test_float32_reaches_searches_and_backtests():
+    y = dense.draw(np.random.default_rng(0), aj.Params(ar=[0.6], ma=[0.4], d=1), 90, (6,))
+    fit, fast = (aj.auto_fit(y, max_p=1, max_q=1, precision=p) for p in ("float64", "float32"))
+    np.testing.assert_allclose(fast.aicc, fit.aicc, atol=0.1)
+    np.testing.assert_allclose(aj.loglik(fast.params, y), fast.loglik, atol=1e-8)
+    test, fast = (aj.backtest(y, (1, 1, 1), precision=p) for p in ("float64", "float32"))
+    assert 0 < np.abs(fast.forecast - test.forecast).max() < 0.05

@@ -16,7 +16,7 @@ from arimajax._runtime.devices import devices_of, exchange, on_each, own_rows
 from arimajax._runtime.job import Job, Routes, Rows, row_size
 from arimajax._runtime.precision import Caller, float64, is_float
 from arimajax._runtime.progress import Advance
-from arimajax._runtime.sizes import Target, round_up, tile_and_chunk
+from arimajax._runtime.sizes import Target, one_by_one, round_up, tile_and_chunk
 
 # Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
 _SHORTEST = 160
@@ -47,7 +47,7 @@ def run_eager(
         members = members[np.argsort(-work[members], kind="stable")]
         one_row = row_size(jobs[index], _chunk_shapes(rows, len(layout), 1))
         lanes, capacity = tile_and_chunk(caller.platform, *one_row, -(-len(members) // spread))
-        if size == 1 and caller.platform == "cpu" and getattr(jobs[index], "alone", False):
+        if getattr(jobs[index], "alone", False) and one_by_one(caller.platform, one_row[1], size):
             lanes = capacity = 1
         shapes = _chunk_shapes(rows, len(layout), capacity * spread)
         chunks = _split(members, capacity, lanes, workers, spread)
@@ -153,7 +153,7 @@ def _gather(
     chunks: list[Index], layout: tuple[int, ...], x: NDArray[Any], shape: jax.ShapeDtypeStruct
 ) -> NDArray[Any]:
     """The rows of each chunk in its part of a buffer, with NaN before a history that is shorter."""
-    buffer = np.zeros(shape.shape, shape.dtype)
+    buffer = _aligned_zeros(shape)
     for chunk, part in zip(chunks, _shares(buffer, len(chunks)), strict=True):
         rows, part = x[np.unravel_index(chunk, layout)], part[: len(chunk)]
         if rows.shape != part.shape:
@@ -161,6 +161,15 @@ def _gather(
             part[:, :start], part = np.nan, part[:, start:]
         part[...] = rows
     return buffer
+
+
+def _aligned_zeros(shape: jax.ShapeDtypeStruct) -> NDArray[Any]:
+    """JAX copies an array unless it starts on a cache line."""
+    size = math.prod(shape.shape) * shape.dtype.itemsize
+    if size < 2**14:
+        return np.zeros(shape.shape, shape.dtype)
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(shape.dtype).reshape(shape.shape)
 
 
 def _shares(x: NDArray[Any], devices: int) -> NDArray[Any]:

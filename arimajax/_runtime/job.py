@@ -27,7 +27,7 @@ class Routes(NamedTuple):
 class Job(Protocol):
     """A hashable program that treats each row by itself. Equal jobs share a compilation.
 
-    One that sets `alone` gets a narrow program of its own for a batch of one row.
+    One that sets `alone` gets a narrow program of its own for a tiny batch.
     """
 
     def footprint(self) -> tuple[int, int]:

@@ -128,14 +128,23 @@ def map_tiles(
         result = function(*jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), tile))
         return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), result)
 
-    def skip(tile: tuple[Any, ...]) -> Any:
-        return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), run.eval_shape(tile))
+    def blank(tile: tuple[Any, ...], *shape: int) -> Any:
+        return jax.tree.map(lambda x: jnp.zeros((*shape, *x.shape), x.dtype), run.eval_shape(tile))
+
+    def pick(index: Array) -> Any:
+        return jax.tree.map(lambda x: at(x, index), tiles)
+
+    def put(index: Array, results: Any) -> Any:
+        update = functools.partial(lax.dynamic_update_index_in_dim, index=index, axis=0)
+        return jax.tree.map(update, results, run(pick(index)))
 
     def visit(item: tuple[Array, tuple[Any, ...]]) -> Any:
         first, tile = item
-        return lax.cond(first < count, run, skip, tile)
+        return lax.cond(first < count, run, blank, tile)
 
     firsts = jnp.arange(0, len(jax.tree.leaves(rows)[0]), lanes)
-    keep_only_inputs = target.reversible and len(firsts) > 1
-    results = lax.map(jax.checkpoint(visit) if keep_only_inputs else visit, (firsts, tiles))
+    if target.reversible:  # Its loop needs a fixed length, and keeps only the inputs of each tile.
+        results = lax.map(jax.checkpoint(visit) if len(firsts) > 1 else visit, (firsts, tiles))
+    else:
+        results = lax.fori_loop(0, -(-count // lanes), put, blank(pick(firsts[0]), len(firsts)))
     return jax.tree.map(lambda x: x.reshape(len(x) * lanes, *x.shape[2:]), results)

@@ -7,10 +7,10 @@ through a filter together, one to a lane.
 from typing import NamedTuple
 
 # All in float64 numbers. A CPU tile's state should stay in cache; a device's only has to fit.
-_CPU_TILE_DATA, _CPU_CHUNK_DATA, _CPU_ROWS = 2**19, 2**21, 2048
-# Lanes, and the largest state of one row that they suit. A larger state fills the vector
-# registers by itself.
-_CPU_LANES = ((64, 32), (16, 1500), (1, 0))
+_CPU_CHUNK_DATA, _CPU_ROWS = 2**21, 2048
+# Lanes, and the most state and data of one row that they suit. A larger state fills the vector
+# registers by itself, and long series come in small batches.
+_CPU_LANES = (64, 32, 2**12), (16, 1500, 2**18)
 DEVICE_TILE = 2**26
 DEVICE_LANES = (2**10, 2**14, 2**17)
 _DEVICE_TILES_PER_CHUNK = 4
@@ -33,19 +33,20 @@ def round_up(size: int, smallest: int) -> int:
 def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int, int]:
     """The rows of a tile and of a chunk, given the numbers of state and of data in each row.
 
-    On a CPU neither depends on the number of rows, so no batch size compiles again. A device gets
+    On a CPU neither depends on the number of rows, so a new batch size does not compile. A device gets
     one of a few sizes, because a tile that fills it would waste it on a small batch.
     """
     if platform == "cpu":
-        lanes = next(
-            lanes
-            for lanes, largest_state in _CPU_LANES
-            if lanes == 1 or (state <= largest_state and lanes * data <= _CPU_TILE_DATA)
-        )
-        return lanes, max(lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
+        lanes = next((n for n, *most in _CPU_LANES if state <= most[0] and data <= most[1]), 1)
+        return lanes, max(2 * lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
     wanted = next((lanes for lanes in DEVICE_LANES if rows <= lanes), DEVICE_LANES[-1])
     lanes = min(wanted, _power_of_two(DEVICE_TILE // (state + data)))
     return lanes, lanes * (_DEVICE_TILES_PER_CHUNK if rows > lanes else 1)
+
+
+def one_by_one(platform: str, data: int, rows: int) -> bool:
+    """Whether a batch would leave so much of a tile idle that a narrow program is worth having."""
+    return platform == "cpu" and 0 < rows <= (4 if data > 2**12 else 1)
 
 
 def _power_of_two(limit: int) -> int:

@@ -121,7 +121,10 @@ def R(data: Data) -> Calls:
 
 
 def fastest(peers: list[str], shape: Shape, names: list[str]) -> dict[str, tuple[str, float]]:
-    """For each function that a peer has, the quickest one and its seconds per series."""
+    """For each function that a peer has, the quickest one and its seconds per series.
+
+    Run it in a process that has had one core from its start, or BLAS threads fight over that core.
+    """
     found: dict[str, tuple[str, float]] = {}
     data = Data(shape, _SAMPLE)
     for peer in (rustima, statsmodels, statsforecast, pmdarima_rs, R):
@@ -149,5 +152,6 @@ def _per_series(peer: Callable[[Data], Calls], data: Data, name: str) -> float:
         sample = sorted(data.series, key=lambda y: abs(len(y) - mean))[:count]
         time = call(sample) if peer is R else seconds(call, sample)
         if time > _ENOUGH or count >= len(data.series):
-            return (time if time > _ENOUGH or peer is R else seconds(call, sample)) / len(sample)
+            again = time < 4 * _ENOUGH and peer is not R  # The first call may have set things up.
+            return (min(time, seconds(call, sample)) if again else time) / len(sample)
         count *= 8 if time < _ENOUGH / 4 else 4

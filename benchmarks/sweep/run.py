@@ -42,7 +42,7 @@ def _report(
 ) -> None:
     ours = isolated(_time, shape, interface, names, cores=cores)
     # The peers have no command, and their calls stand beside the eager ones alone.
-    theirs = fastest(peers, shape, list(ours)) if interface == "eager" else {}
+    theirs = isolated(fastest, peers, shape, list(ours)) if interface == "eager" else {}
     for name, (cold, warm, peak) in ours.items():
         peer, time = theirs.get(name, (None, None))
         count = min(shape.series, SEARCHED) if name in SEARCHES else shape.series
