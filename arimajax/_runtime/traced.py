@@ -17,6 +17,8 @@ from arimajax._runtime.sizes import Target, tile_and_chunk
 
 # Each operation of a reversible loop is dispatched by itself, so it needs more work to do.
 _REVERSIBLE_LANES = 256
+# At a caller's optimisation level, LLVM unrolls a shorter loop in place of vectorising it.
+_FEWEST_LANES = 32
 
 
 def run_traced(
@@ -79,8 +81,8 @@ class _Program:
 def _run_job(job: Job, rows: Rows, mine: Array, work: Array, target: Target) -> Any:
     size = len(mine)
     lanes = tile_and_chunk(target.platform, *row_size(job, rows), size)[0]
-    if target.platform == "cpu" and target.reversible and lanes > 1:
-        lanes = _REVERSIBLE_LANES
+    if target.platform == "cpu" and lanes > 1:
+        lanes = _REVERSIBLE_LANES if target.reversible else max(lanes, _FEWEST_LANES)
     lanes = min(size, lanes)
     order = jnp.argsort(jnp.where(mine, -work, 1))
     padded = jnp.pad(order, (0, -size % lanes), mode="edge")

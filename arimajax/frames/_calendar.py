@@ -13,7 +13,7 @@ MONTH_END, FIRST_WORKING_DAY, LAST_WORKING_DAY = 31, 32, 33
 # In order of preference, for dates that fit several.
 DAY_RULES = (MONTH_END, *range(1, MONTH_END), FIRST_WORKING_DAY, LAST_WORKING_DAY)
 
-_MONDAY = np.datetime64("1970-01-05")
+_MONDAY, _ONE_DAY = np.datetime64("1970-01-05"), np.timedelta64(1, "D")
 _WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
 _LONGEST_SEASON = 288
 _SPANS = {"hour": HOUR, "minute": MINUTE, "second": SECOND, "microsecond": 1}
@@ -138,8 +138,8 @@ def months_of(days: Any) -> Integers:
 
 def day_in_month(months: Integers, rule: Any) -> Any:
     first = months.astype("M8[M]").astype("M8[D]")
-    last = (months + 1).astype("M8[M]").astype("M8[D]") - 1
-    days = np.minimum(first + (np.asarray(rule, np.int64) - 1), last)
+    last = (months + 1).astype("M8[M]").astype("M8[D]") - _ONE_DAY
+    days = np.minimum(first + (np.asarray(rule, np.int64) - 1) * _ONE_DAY, last)
     if np.any(rule == FIRST_WORKING_DAY):
         days = np.where(rule == FIRST_WORKING_DAY, np.busday_offset(first, 0, "forward"), days)
     if np.any(rule == LAST_WORKING_DAY):

@@ -94,7 +94,8 @@ class Clock(NamedTuple):
         if not _ISO.fullmatch(text := str(end)):
             raise ValueError(f"`end` must be a date such as 2024-12-31, or 'last'; got {end!r}.")
         moment = np.datetime64(text)
-        moment = moment + 1 if len(text) <= len("2024-12-31") else moment + np.timedelta64(1, "us")
+        unit = np.datetime_data(moment.dtype)[0] if len(text) <= len("2024-12-31") else "us"
+        moment += np.timedelta64(1, cast(Any, unit))
         return int(self.from_wall(np.array([moment], "M8[us]").astype(np.int64))[0]) - 1
 
 
