@@ -34,7 +34,9 @@ def as_table(series: Any, shuffle: bool = False) -> Any:
     lengths = np.fromiter(map(len, series), np.int32)
     ids = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     ago = lengths.cumsum(dtype=np.int32)[ids] - np.arange(len(ids), dtype=np.int32)
-    months = (np.datetime64("2025-01") - np.arange(lengths.max() + 1).astype("m8[M]")).astype("M8[us]")
+    months = (np.datetime64("2025-01") - np.arange(lengths.max() + 1).astype("m8[M]")).astype(
+        "M8[us]"
+    )
     names = pa.array([f"item_{index:06}" for index in range(len(lengths))])
     order = np.random.default_rng(0).permutation(len(ids)) if shuffle else slice(None)
     y = np.concatenate(series)[order].round(2)

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import stdtr
+import scipy
 
 from arimajax._backtest.metrics import mean_of
 from arimajax._backtest.result import Backtest
@@ -59,7 +59,7 @@ def diebold_mariano(
         variance = np.where(plain > 0, plain, tapered) / n**2
         statistic = mean * np.sqrt((n - lags) * (n - lags - 1) / variance) / n
         statistic = np.where(n > lags + 1, statistic, np.nan)
-    below, above = stdtr(n - 1, statistic), stdtr(n - 1, -statistic)
+    below, above = scipy.special.stdtr(n - 1, statistic), scipy.special.stdtr(n - 1, -statistic)
     p_value = {"less": below, "greater": above, "two-sided": 2 * np.minimum(below, above)}
     result = Significance(statistic, p_value[alternative], np.broadcast_to(lags, n.shape))
     return Caller.of(first._y).deliver(result)

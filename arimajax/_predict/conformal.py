@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+import scipy
 
 from arimajax._runtime.precision import AnyArray, namespace
 
@@ -15,13 +15,13 @@ def conformal_quantile(scores: AnyArray, z: float) -> AnyArray:
     Where n is too small to have that rank, the largest is extended along a normal tail, and to no
     less than Student's t on n + 1 degrees of freedom. A row without scores keeps `z`.
     """
-    xp, level = namespace(scores), 2 * ndtr(abs(z)) - 1
+    xp, level = namespace(scores), 2 * scipy.special.ndtr(abs(z)) - 1
     n = np.arange(scores.shape[-1] + 1)
     rank = np.ceil((n + 1) * level - 1e-9).astype(np.int32)
     few = (rank > n) & (n > 0)
     stretch, floor = np.ones(len(n)), np.zeros(len(n))
-    stretch[few] = abs(z) / ndtri((1 + n[few] / (n[few] + 1)) / 2)
-    floor[few] = -stdtrit(n[few] + 1, ndtr(-abs(z)))
+    stretch[few] = abs(z) / scipy.special.ndtri((1 + n[few] / (n[few] + 1)) / 2)
+    floor[few] = -scipy.special.stdtrit(n[few] + 1, scipy.special.ndtr(-abs(z)))
 
     count = xp.sum(~xp.isnan(scores), axis=-1)
     place = xp.asarray(np.maximum(np.minimum(rank, n) - 1, 0))[count]

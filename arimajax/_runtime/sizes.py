@@ -33,8 +33,8 @@ def round_up(size: int, smallest: int) -> int:
 def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int, int]:
     """The rows of a tile and of a chunk, given the numbers of state and of data in each row.
 
-    On a CPU neither depends on the number of rows, so a new batch size does not compile. A device gets
-    one of a few sizes, because a tile that fills it would waste it on a small batch.
+    On a CPU neither depends on the number of rows, so a new batch size does not compile. A device
+    gets one of a few sizes, because a tile that fills it would waste it on a small batch.
     """
     if platform == "cpu":
         lanes = next((n for n, *most in _CPU_LANES if state <= most[0] and data <= most[1]), 1)

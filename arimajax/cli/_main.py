@@ -1,6 +1,8 @@
 """Run a command, and turn whatever goes wrong into a message and an exit code."""
 
 import contextlib
+import functools
+import gc
 import logging
 import os
 import re
@@ -23,9 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parse(list(sys.argv[1:] if argv is None else argv))
     with _messages(options.quiet):
         try:
-            from arimajax.cli import _commands  # noqa: PLC0415 (so that --help is quick)
-
-            return _commands.run(options)
+            return _load_commands().run(options)
         except ModuleNotFoundError as error:
             missing = getattr(error.__cause__, "name", error.name)
             log.error(f"The command needs {missing}. Install arimajax with its cli extra.")
@@ -43,6 +43,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             log.error("Interrupted.")
             return INTERRUPTED
     return REFUSED
+
+
+@functools.cache
+def _load_commands() -> Any:
+    """Imports make much that lasts and no garbage, so collecting it would only delay the answer."""
+    gc.disable()
+    try:
+        from arimajax.cli import _commands  # noqa: PLC0415 (so that --help is quick)
+    finally:
+        gc.freeze()
+        gc.enable()
+    return _commands
 
 
 class _Formatter(logging.Formatter):

@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 
 from arimajax._runtime.files import replacing
 from arimajax.cli._cells import TEXT
@@ -64,9 +66,21 @@ def write_table(table: pd.DataFrame, path: str | None) -> None:
             )
         else:
             separator = "\t" if path and path.lower().endswith(".tsv") else ","
-            table = table.apply(lambda x: _inert(x) if x.dtype.kind == "O" else x)
+            table = table.apply(_as_text)
             header = list(_inert(table.columns.to_series()))
             table.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    """Pandas would write the same, several times more slowly."""
+    if column.dtype.kind == "f":
+        text = pa.array(column).cast(pa.string()).fill_null("")
+        cells = np.asarray(compute.replace_substring_regex(text, r"^(-?\d+)$", r"\1.0"))
+    else:
+        codes, distinct = column.factorize()
+        text = pd.Series(distinct).astype(str)
+        cells = np.append(_inert(text) if column.dtype.kind == "O" else text, "")[codes]
+    return pd.Series(cells, column.index, object)
 
 
 def _inert(text: pd.Series) -> pd.Series:
