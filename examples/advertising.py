@@ -6,7 +6,7 @@ import numpy as np
 import arimajax as aj
 
 days, lead_time = 150, 7
-dates = np.datetime64("2026-01-01") + np.arange(days)
+dates = np.datetime64("2026-01-01") + np.arange(days).astype("timedelta64[D]")
 spend = np.random.default_rng(0).gamma(2, 10, (4, days + lead_time, 1))
 truth = aj.Params(
     ar=[0.4], ma=[-0.8], seasonal_ar=[0.6], beta=[1.5], sigma2=36, d=1, season_length=7
