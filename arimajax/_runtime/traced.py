@@ -37,9 +37,17 @@ def run_traced(
         core = x.shape[len(batch) :]
         return jnp.broadcast_to(x, batch + core).reshape(size, *core)
 
-    flat = list(map(flatten, leaves, packed))
+    # Rows without numbers are made inside, or a gradient would carry them into a `shard_map`.
+    cores = [x.shape[len(batch) :] for x in leaves]
+    empty = tuple(
+        (core, x.dtype) if 0 in core else None for x, core in zip(leaves, cores, strict=True)
+    )
+    packed = tuple(pack for pack, blank in zip(packed, empty, strict=True) if not blank)
+    flat = list(
+        map(flatten, (x for x, blank in zip(leaves, empty, strict=True) if not blank), packed)
+    )
     chosen = tuple((index, jobs[index]) for index in used or [0])
-    program = _Program(chosen, tree, packed, caller.dtype)
+    program = _Program(chosen, tree, empty, packed, caller.dtype)
     results = rowwise(program, flat)
     with float64():
         shapes = _nested.eval_shape(
@@ -57,6 +65,7 @@ class _Program:
 
     jobs: tuple[tuple[int, Job], ...]
     tree: Any
+    empty: tuple[Any, ...]  # For each leaf, None or the shape and type of its empty rows.
     packed: tuple[bool, ...]
     dtype: np.dtype[Any]
 
@@ -67,7 +76,11 @@ class _Program:
         size = len(flat[0])
         # An empty batch still needs the shapes of its results.
         filled = [x if size else jnp.zeros((1, *x.shape[1:]), x.dtype) for x in flat]
-        rows, routes = self.tree.unflatten(map(_widen, filled, self.packed))
+        wide = map(_widen, filled, self.packed)
+        rows, routes = self.tree.unflatten(
+            _widen(jnp.zeros((max(size, 1), *x[0]), x[1]), False) if x else next(wide)
+            for x in self.empty
+        )
         merged = None
         for index, job in self.jobs:
             mine = routes.job == index

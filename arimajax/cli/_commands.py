@@ -8,6 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 import arimajax as aj
@@ -45,6 +46,9 @@ def run(options: Namespace) -> int:
     )
     options.progress = sys.stderr.isatty() and not options.quiet
     aj.cache_compilations()
+    # All programs here are eager ones, which are kept whole, and nobody reads their source lines.
+    jax.config.update("jax_enable_compilation_cache", False)
+    jax.config.update("jax_traceback_in_locations_limit", 0)
     command = {f.__name__: f for f in (forecast, fit, update, backtest, summary)}[options.command]
     status = command(options)
     unit = "series" if status.ndim == 1 else f"origins of {len(status):,} series"
