@@ -54,7 +54,7 @@ def _beside_cpu(call: Callable[..., Any], y: Any, options: dict[str, Any]) -> di
 
 def cases(scale: float) -> dict[str, Callable[[], Any]]:
     """The most telling first, in case time runs out."""
-    million, tenth = int(1e6 * scale), int(1e5 * scale)
+    million, tenth, hundredth = (int(count * scale) for count in (1e6, 1e5, 1e4))
     settings = [
         {},
         {"kernel": "pallas"},
@@ -67,7 +67,7 @@ def cases(scale: float) -> dict[str, Callable[[], Any]]:
     found = [
         (f"{million:,} fits {x or ''}", functools.partial(fits, million, **x)) for x in settings
     ]
-    found.insert(2, (f"{tenth:,} searches", functools.partial(search, tenth)))
+    found.insert(2, (f"{hundredth:,} searches", functools.partial(search, hundredth)))
     found.insert(4, (f"{tenth:,} fits with gaps", functools.partial(fits, tenth, gaps=True)))
     return dict(found)
 

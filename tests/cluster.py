@@ -44,6 +44,7 @@ if __name__ == "__main__":
     found = answers(sharded if cluster else y) | {"rows": rows[0]}
     found["uneven"] = [aj.fit(y[:n], (0, 1, 1)).loglik[-1] for n in (1, 7)]
     if not cluster:
+        found["fused"] = aj.fit(y, (0, 1, 1), kernel="pallas").loglik
 
         def total(ma, y):
             value = aj.loglik(aj.Params(ma=ma, d=1), y) + aj.fit(y, (0, 1, 0)).loglik

@@ -47,6 +47,7 @@ def test_four_devices_give_the_answers_of_one(tmp_path):
     (found,) = launch(tmp_path, [])
     assert found["rows"].tolist() == [3, 3, 3, 3]
     assert_like_one_device(found, 1e-10)
+    np.testing.assert_allclose(found["fused"], found["fit"], rtol=0, atol=1e-8)
     y = cluster.walks()
     low, middle, high = (
         aj.loglik(aj.Params(ma=[0.25 + h], d=1), y).sum() for h in (-1e-6, 0, 1e-6)

@@ -21,7 +21,6 @@ from typing import Any
 import jax
 import jaxlib.version
 import numpy as np
-import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
@@ -45,7 +44,11 @@ def cache_compilations(folder: str | os.PathLike[str] | None = None) -> Path:
     """
     global _folder
     folder = folder or jax.config.values["jax_compilation_cache_dir"]
-    _folder = Path(folder or platformdirs.user_cache_path("arimajax")).expanduser()
+    if not folder:
+        import platformdirs  # noqa: PLC0415 (so that all else runs where it is not installed)
+
+        folder = platformdirs.user_cache_path("arimajax")
+    _folder = Path(folder).expanduser()
     jax.config.update("jax_compilation_cache_dir", str(_folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     compilation_cache.reset_cache()

@@ -59,6 +59,8 @@ def _apply(equation: Any, inputs: list[Registers]) -> list[Registers]:
     name, result = equation.primitive.name, equation.outvars[0].aval
     if name in _CALLS:
         return replay(equation.params[_CALLS[name]], *inputs)
+    if name == "reshard":  # Inside `shard_map`, which has already given each device its numbers.
+        return inputs
     if name in ("dynamic_slice", "gather") and inputs[0].size == 1:
         return [inputs[0].reshape(result.shape)]
     if name in _MOVES:
