@@ -14,8 +14,8 @@ from ._estimate.candidates import Candidates as Candidates
 from ._estimate.candidates import Verdict as Verdict
 from ._estimate.fit import fit as fit
 from ._estimate.result import Fit as Fit
-from ._estimate.status import SeriesWarning as SeriesWarning
 from ._estimate.status import Status as Status
+from ._estimate.warning import SeriesWarning as SeriesWarning
 from ._evaluate.diagnostics import Diagnostics as Diagnostics
 from ._evaluate.diagnostics import diagnose as diagnose
 from ._evaluate.implied import Roots as Roots

@@ -254,6 +254,26 @@ def test_calibrated_intervals_cover_where_the_model_is_wrong(pooled):
     np.testing.assert_allclose(quantiles[:, 4], ahead.mean[:9], 1e-6)
 
 
+@pytest.mark.parametrize("place", [-1, -3, -20])
+def test_one_shock_leaves_calibrated_bounds_smooth_and_in_scale(place):
+    y = 100 + 5 * np.random.default_rng(0).normal(size=120)
+    y[place] = 1000
+    ahead = aj.forecast(aj.fit(y, (0, 0, 0)), 12)
+    test = aj.backtest(y, (0, 0, 0), horizon=12, n_origins=24)
+    width = aj.calibrate(ahead, test).interval(0.95)[1] - ahead.mean
+    assert np.all(np.abs(np.diff(np.log(width))) < np.log(1.5) + 1e-9)
+    assert width.max() < 2000
+
+
+def test_a_price_that_stood_still_keeps_a_width():
+    y = np.repeat([8.0, 9, 10, 11, 12], [5, 5, 5, 5, 60])
+    ahead = aj.forecast(aj.fit(y, (0, 1, 0)), 3)
+    lower, upper = aj.calibrate(
+        ahead, aj.backtest(y, (0, 1, 0), horizon=3, n_origins=24)
+    ).interval()
+    np.testing.assert_allclose(upper - lower, np.subtract(*ahead.interval()[::-1]) / 4)
+
+
 def test_calibration_keeps_box_cox_and_bounds_and_says_where_it_has_nothing():
     y = np.exp(walks(2) - 50)
     y[1, :-3] = np.nan

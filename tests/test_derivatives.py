@@ -1,6 +1,7 @@
 """Derivatives of every kind, against finite differences and the dense Gaussian."""
 
 import dataclasses
+import fractions
 
 import jax
 import jax.numpy as jnp
@@ -180,6 +181,30 @@ def test_the_boundary_is_pulled_inside_and_the_outside_is_not():
     assert -1 < back.ma[0] < -0.9999
     far = jax.jit(aj.constrain)(aj.Params(ar=[[30.0, -30.0], [-9.0, 9.0]]))
     assert min(dense.smallest_root(-np.asarray(x, float)) for x in far.ar) > 1
+
+
+def is_exactly_stationary(ar):
+    """The step-down recursion, in fractions."""
+    ar = list(map(fractions.Fraction, ar))
+    while ar and abs(last := ar.pop()) < 1:
+        ar = [(a + last * b) / (1 - last**2) for a, b in zip(ar, ar[::-1], strict=True)]
+    return not ar and abs(last) < 1
+
+
+@pytest.mark.parametrize(("order", "wide"), [(3, False), (3, True), (8, False)])
+def test_large_free_numbers_stay_stationary_with_finite_gradients(order, wide):
+    rng = np.random.default_rng(0)
+    y, z = rng.normal(size=50), rng.uniform(3, 20, (300, order)) * rng.choice([-1, 1], (300, order))
+
+    def total(z):
+        params = aj.constrain(aj.Params(ar=z))
+        return aj.loglik(params, y).sum(), params.ar
+
+    with jax.enable_x64(wide):
+        (value, ar), gradient = jax.value_and_grad(total, has_aux=True)(jax.numpy.asarray(z))
+    assert all(map(is_exactly_stationary, ar.tolist()))
+    assert np.isfinite(value)
+    assert np.isfinite(np.asarray(gradient)).all()
 
 
 def test_padding_stays_zero_where_orders_differ():

@@ -175,6 +175,35 @@ def test_the_summary_names_the_mean_and_the_intercept_apart():
     assert "<b>" not in report._repr_html_()
 
 
+def test_a_small_p_value_keeps_its_digits():
+    y = np.tile([1.0, -1.0], 50) - 0.3771  # The mean is 3.771 standard errors below zero.
+    (line,) = (x for x in str(aj.summary(aj.fit(y, (0, 0, 0)))).splitlines() if x[:4] == "mean")
+    assert line.split()[3:5] == ["-3.7710", "1.626e-04"]
+
+
+def test_the_summary_says_why_a_season_or_a_forecast_is_missing():
+    y = 10 * np.sin(np.arange(60) * np.pi / 2) + noise(60)
+    fit = aj.auto_fit([y, y[:7]], 4)
+    assert ["too short for a season" in str(aj.summary(one)) for one in fit] == [False, True]
+    assert "too short for a season" in str(aj.summary(fit))
+    y[1::4] = np.nan
+    fit = aj.fit([y + 1, np.nan_to_num(y)], (0, 0, 0), (0, 1, 0, 4))
+    assert ["never seen" in str(aj.summary(one)) for one in fit] == [True, False]
+    with pytest.warns(aj.SeriesWarning, match=r"never seen: 1 of 2 series \(index 0\)") as caught:
+        assert np.isnan(aj.forecast(fit, 3).mean).tolist() == [[0, 1, 0], [0, 0, 0]]
+    assert (caught[0].message.indices[0].tolist(), caught[0].filename) == ([0], __file__)
+
+
+def test_values_that_a_regressor_costs_are_counted(caplog):
+    x = np.where(np.arange(40) % 8 == 0, np.nan, np.arange(40) % 3)
+    fit = aj.fit(noise(40), (0, 0, 0), exog=x)
+    assert "Left out 5 value(s)" in caplog.text
+    assert "5 value(s) are left out" in str(aj.summary(fit))
+    with pytest.warns(aj.SeriesWarning, match="a future regressor is missing") as caught:
+        aj.forecast(fit, 3, exog=[1, np.nan, 1], cumulative=True)
+    assert "never seen" not in str(caught[0].message)
+
+
 def test_the_summary_points_out_what_is_wrong():
     assert "over-differenced" in str(aj.summary(aj.fit(noise(100), (0, 1, 1))))
     given = aj.Params(ar=[0.5], ma=[-0.45], beta=[0.0], mean=0.0)

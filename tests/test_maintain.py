@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -186,6 +188,33 @@ def test_a_file_of_format_1_opens():
         assert one.loglik == pytest.approx(dense.solve(one.params, one._y)[0])
     chex.assert_trees_all_close(aj.refit(fit).loglik[fit.ok], fit.loglik[fit.ok], atol=1e-4)
     assert aj.candidates(fit).count[3] > 1
+
+
+def test_a_file_of_format_2_opens_with_its_labels_and_scale():
+    fit = aj.load(FIXTURE.with_name("format_2.npz"))
+    assert fit.params.box_cox_scale.tolist() == [1, 1e-9]
+    assert fit.loglik == pytest.approx(aj.loglik(fit.params, fit._y, exog=fit._exog))
+    assert all(name in str(aj.summary(fit[1])) for name in ("south", "price"))
+    with pytest.raises(ValueError, match="holds everything up to 2023-12-01"):
+        aj.forecast(fit, 1, exog=pd.DataFrame({"price": 1}, pd.to_datetime(["2023-12-01"])))
+
+
+def test_box_cox_of_format_1_keeps_its_meaning():
+    fit = aj.load(FIXTURE.with_name("format_1_box_cox.npz"))
+    expected = fit._y[:, -1] ** fit.params.ar[:, 0]  # With no constant, the logarithm reverts to 0.
+    np.testing.assert_allclose(aj.forecast(fit, 1).median[:, 0], expected)
+
+
+def test_save_replaces_no_file_of_another_kind(tmp_path):
+    fit = aj.fit(walks(), AR)
+    (tmp_path / "sales.csv").write_text("date,sales\n")
+    np.savez(tmp_path / "arrays.npz", x=1)
+    shutil.copy(FIXTURE.with_name("table_format_1.npz"), tmp_path)
+    for path in tmp_path.iterdir():
+        before = path.read_bytes()
+        with pytest.raises(ValueError, match="would be lost"):
+            aj.save(path, fit)
+        assert path.read_bytes() == before
 
 
 def test_bad_files_are_refused_by_name(tmp_path):

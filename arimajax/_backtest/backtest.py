@@ -10,17 +10,18 @@ import numpy as np
 from arimajax._backtest.result import Backtest
 from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
+from arimajax._estimate.caveats import missing_forecasts, warn_of_caveats
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fit import estimate, read_lambdas, read_plan
 from arimajax._estimate.fixed import fixed_leaves, read_fixed
 from arimajax._estimate.recipe import GivenOrders, OwnOrders
-from arimajax._estimate.status import warn_of_failures
+from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._model.mixed import structure_of
 from arimajax._model.orders import MAX_SEASON
 from arimajax._model.params import arma_of
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.inputs import as_integer, as_sample
-from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._runtime.precision import AnyArray, Caller, untraced
 from arimajax._runtime.progress import Advance, progress_bar
 from arimajax._select.auto import flatten_given, read_search, select
 from arimajax._select.identify import Data
@@ -79,7 +80,9 @@ def backtest(
         (array([3, 4, 5]), array([2., 5., 4.]), array([2.67]))
     """
     caller = read_caller(y, exog, box_cox)
-    y, exog, batch = as_sample(y, exog)
+    seasonal = np.any(seasonal_order) or season_length not in (None, 1)
+    y, exog, batch, _ = as_sample(y, exog, bool(seasonal))
+    count_lost_values(y, exog)
     schedule = Schedule.read(y.shape[-1], horizon, n_origins, step, window, refit_every)
     corrected = read_variance(variance)
     plan: GivenOrders | OwnOrders
@@ -102,6 +105,8 @@ def backtest(
     seasons = np.broadcast_to(found, walk.size).astype(np.int32)
     result = walk.deliver(walk.forecast(refits, seasons, corrected), caller)
     warn_of_failures(np.asarray(result.status), "Backtest", "origins")
+    own = untraced(result)
+    warn_of_caveats(missing_forecasts(own.ok, own.params.beta, own.forecast, walk.ahead), "origins")
     return result
 
 

@@ -3,17 +3,20 @@
 import dataclasses
 import math
 
+import jax
 import numpy as np
 
 from arimajax._backtest.compare import as_backtest
 from arimajax._backtest.result import Backtest
-from arimajax._estimate.status import list_series, warn
+from arimajax._estimate.warning import list_series, warn
 from arimajax._model.box_cox import transform
 from arimajax._predict.result import Forecast
 from arimajax._runtime.precision import AnyArray, Caller, untraced
 
 # An origin stands in for the present if it had this many values, or half as many as there are now.
 _ENOUGH = 50
+# An error is measured in its own deviation, or in the present one over this if that is more.
+_MOST_WIDENING = 2
 
 
 def calibrate(forecast: Forecast, backtest: Backtest, *, pooled: bool = False) -> Forecast:
@@ -21,7 +24,8 @@ def calibrate(forecast: Forecast, backtest: Backtest, *, pooled: bool = False) -
 
     At each step ahead, the backtest's absolute errors are measured in their own standard
     deviations, and their quantiles replace the normal ones. A 95% interval takes 19 errors. With
-    fewer it is extrapolated, and is at least as wide as Student's t would make it.
+    fewer it is extrapolated, and is at least as wide as Student's t would make it. No single error
+    makes a step's interval jump, and errors of zero leave a quarter of the model's own width.
 
     Args:
         forecast: From the model or search that was backtested, and not a cumulative one.
@@ -50,7 +54,7 @@ def calibrate(forecast: Forecast, backtest: Backtest, *, pooled: bool = False) -
             f"The forecast has batch shape {tuple(batch)} and the backtest {backtest.shape}. "
             "Pass the same series, or pooled=True."
         )
-    scores = _scores(untraced(backtest))[..., :horizon]
+    scores = _scores(untraced(backtest), None if pooled else untraced(forecast), horizon)
     scores = scores.reshape(math.prod(scores.shape[:-1]), horizon) if pooled else scores
     scores = np.sort(scores.swapaxes(-1, -2))
     scores = scores if scores.shape[-1] else np.full((horizon, 1), np.nan)
@@ -58,23 +62,34 @@ def calibrate(forecast: Forecast, backtest: Backtest, *, pooled: bool = False) -
     return dataclasses.replace(forecast, _scores=caller.deliver(scores))
 
 
-def _scores(backtest: Backtest) -> AnyArray:
+def _scores(backtest: Backtest, present: Forecast | None, horizon: int) -> AnyArray:
     """(..., origin, horizon), and NaN where an error says nothing about the next one."""
-    law, schedule = backtest.distribution, backtest._schedule
-    centre, spread, power = law._transformed or (law.mean, law.std, None)
+    law, schedule = (
+        jax.tree.map(lambda x: x[..., :horizon], backtest.distribution),
+        backtest._schedule,
+    )
+    centre, spread, box_cox = law._transformed or (law.mean, law.std, None)
+    if present is not None and (present._transformed is None) == (box_cox is None):
+        # A shock that has already widened the model's own interval must not multiply it again.
+        _, now, own = jax.tree.map(
+            lambda x: x[..., None, :], present._transformed or (present.mean, present.std, None)
+        )
+        alike = np.isfinite(now)
+        if box_cox is not None:
+            alike = alike & (box_cox.power == own.power) & (box_cox.scale == own.scale)
+        spread = np.where(alike, np.maximum(spread, now / _MOST_WIDENING), spread)
     seen = ~np.isnan(backtest._y).reshape(math.prod(backtest.shape), backtest._y.shape[-1])
     now = np.minimum(seen.sum(-1, keepdims=True), schedule.window or np.inf)
     like_now = (schedule.total(seen) >= np.minimum(now / 2, _ENOUGH)).reshape(backtest.status.shape)
     with np.errstate(all="ignore"):
-        scores = np.abs(transform(backtest.actual, power) - centre) / spread
+        scores = np.abs(transform(backtest.actual[..., :horizon], box_cox) - centre) / spread
     return np.where(like_now[..., None] & np.isfinite(scores + spread), scores, np.nan)
 
 
 def _warn_of_missing(missing: AnyArray) -> None:
     if missing.any():
         warn(
-            [
-                f"The backtest has no error at some step for {list_series(missing.any(-1))}.",
-                "Those steps keep the model's own intervals. Pass pooled=True, or more origins.",
-            ]
+            missing.any(-1),
+            f"The backtest has no error at some step for {list_series(missing.any(-1))}.",
+            "Those steps keep the model's own intervals. Pass pooled=True, or more origins.",
         )

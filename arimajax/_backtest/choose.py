@@ -16,7 +16,7 @@ from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fit import is_auto, read_lambdas
 from arimajax._estimate.recipe import OwnOrders, Recipe
 from arimajax._estimate.result import Fit, make_fit, own_copy, simplify
-from arimajax._estimate.status import warn_of_failures
+from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._evaluate.report import Summary, Table
 from arimajax._model.orders import MAX_SEASON, Orders
 from arimajax._model.structure import Structure
@@ -113,7 +113,8 @@ def select_by_backtest(
     listed, season = _read_orders(orders, season_length)
     table = np.array([(*x, not x.lags if constant is None else constant) for x in listed], np.int32)
     caller = read_caller(y, exog, box_cox)
-    y, exog, batch = as_sample(y, exog)
+    y, exog, batch, labels = as_sample(y, exog, season > 1)
+    count_lost_values(y, exog)
     schedule = Schedule.read(y.shape[-1], horizon, n_origins, step, window, refit_every)
     plan, lambdas = OwnOrders(auto_box_cox=is_auto(box_cox)), read_lambdas(box_cox, batch)
     walk, given = Walk(y, exog, schedule, future_exog, caller), flatten_given(lambdas, batch)
@@ -148,7 +149,8 @@ def select_by_backtest(
         lambda x: x.reshape(batch + x.shape[1:]), (found, score.T, failed.T, best)
     )
     warn_of_failures(found.status)
-    fit = simplify(make_fit(found, y, exog, caller, Recipe.of(plan, batch, **lambdas)))
+    recipe = Recipe.of(plan, batch, **lambdas)
+    fit = simplify(make_fit(found, y, exog, caller, labels.last(y.shape[-1]), recipe))
     return Selected(fit, caller.deliver(Scores(table[:, :7], *columns)))
 
 

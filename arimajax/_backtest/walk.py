@@ -26,6 +26,7 @@ from arimajax._estimate.status import is_ok
 from arimajax._filter.tile import Task, run_task
 from arimajax._maintain.combine import join_estimates
 from arimajax._model.params import Coefficients, map_leaves
+from arimajax._predict.bounds import Extent
 from arimajax._predict.forecast import error_moments, finish
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.sizes import round_up
@@ -56,6 +57,12 @@ class Walk:
         self.data = flatten(y, exog, self.batch)
         self.future = future_regressors(self.data.exog, known, schedule)
         self.windows = Windows(self.data, schedule, caller.platform)
+
+    @property
+    def ahead(self) -> AnyArray:
+        """The future regressors at each origin, with batch axes that broadcast."""
+        shared = len(self.future) == 1
+        return self.future.reshape((() if shared else self.batch) + self.future.shape[1:])
 
     def estimate(self, estimator: Estimator, origins: AnyArray) -> Estimates:
         """(series, origin) estimates."""
@@ -90,10 +97,11 @@ class Walk:
             return np.where(is_ok(held.status)[(..., *[None] * ndim)], x, np.nan)
 
         params = map_leaves(where_ok, held.params, Coefficients.LEAVES)
-        # All that is left to know of a window is whether it has a negative value.
-        signs = -schedule.total(self.data.y < 0)[..., None]
-        fit = _as_fit(held._replace(params=params), signs, None)
-        distribution = finish(fit, mean, std, self.future, corrected)
+        fit, y = _as_fit(held._replace(params=params), None, None), self.data.y
+        extent = None
+        if params.box_cox is not None:
+            extent = Extent(schedule.total(y < 0)[..., None] > 0, schedule.peak(y)[..., None])
+        distribution = finish(fit, mean, std, self.future, corrected, extent=extent)
         return Backtest(distribution, params, held.status, self.data.y, seasons, schedule)
 
     def _in_one_pass(

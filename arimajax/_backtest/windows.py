@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
@@ -62,6 +63,13 @@ class Schedule:
         sums = np.pad(np.cumsum(x, axis=1), ((0, 0), (1, 0)))
         start = np.clip(self.origins - (self.window or MAX_LENGTH), 0, None) + lag
         return sums[:, self.origins] - sums[:, np.minimum(start, self.origins)]
+
+    def peak(self, y: AnyArray) -> AnyArray:
+        """The largest finite value of `y` (series, time) in each window, and at least 0."""
+        y = np.where(np.isfinite(y), np.maximum(y, 0), 0)
+        size = min(self.window or MAX_LENGTH, y.shape[1])
+        running = scipy.ndimage.maximum_filter1d(y, size, mode="constant", origin=(size - 1) // 2)
+        return running[:, self.origins - 1]
 
 
 class Windows:

@@ -1,5 +1,6 @@
 """Put given parameters to work on any data."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -7,9 +8,10 @@ import numpy as np
 
 from arimajax._estimate.recipe import GivenOrders, OwnOrders, Recipe
 from arimajax._estimate.result import Fit, make_fit, own_copy
-from arimajax._estimate.status import Status, first_that_holds, is_ok, warn_of_failures
+from arimajax._estimate.status import Status, first_that_holds, is_ok
+from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._filter.loglik import read_model_and_data, score
-from arimajax._model.mixed import AnyParams, as_params, models_of, structure_of
+from arimajax._model.mixed import AnyParams, as_params, is_seasonal, models_of, structure_of
 from arimajax._model.params import (
     Coefficients,
     Params,
@@ -18,6 +20,7 @@ from arimajax._model.params import (
     build_params,
     map_leaves,
 )
+from arimajax._runtime.labels import unlabel
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
 
 
@@ -44,14 +47,16 @@ def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
         if isinstance(source, Fit)
         else as_params(source, "Pass a Params or a Fit to apply")
     )
-    caller = Caller.of(given, y, exog)
+    caller, like = Caller.of(given, y, exog), source._labels if isinstance(source, Fit) else None
+    y, exog, labels = unlabel(y, exog, is_seasonal(given), like)
     params, y, exog, batch = read_model_and_data(given, y, exog)
     source = untraced(source) if isinstance(source, Fit) else _as_given(params)
     y, exog = own_copy(y, exog)
     fit = rescore(source, params, y, exog, batch, caller)
     if not caller.traced:
         warn_of_failures(np.asarray(fit.status))
-    return fit
+        count_lost_values(y, exog)
+    return dataclasses.replace(fit, _labels=labels)
 
 
 def _as_given(params: AnyParams) -> Fit:
@@ -107,4 +112,4 @@ def rescore(
     )
     record = source._recipe, source._candidates
     record = jax.tree.map(lambda x: spread(x, x.ndim - len(source.shape)), record)
-    return make_fit(fields, y, exog, caller, *record)
+    return make_fit(fields, y, exog, caller, source._labels, *record)

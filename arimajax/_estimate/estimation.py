@@ -17,7 +17,7 @@ from arimajax._estimate.regression import Design, Standard, standardise
 from arimajax._estimate.starts import Tries
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._filter.series import observed_steps, rounding_noise
-from arimajax._model.box_cox import log_jacobian, transform, vanishes
+from arimajax._model.box_cox import BoxCox, log_slopes, transform, vanishes
 from arimajax._model.constraints import any_in_polynomial, round_inside
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, build_params
@@ -62,6 +62,7 @@ class _Prepared(NamedTuple):
     standard: Standard
     status: Array  # For a series that needs no optimiser. CONVERGED for the others.
     spare: Array  # The observations beyond the coefficients.
+    box_cox: BoxCox | None
     log_jacobian: Array
     bar: Array | None  # On the scale of the objective.
 
@@ -109,13 +110,14 @@ class FitJob:
     def prepare(
         self, raw: Array, exog: Array, given: Given, target: Target
     ) -> tuple[Sample, Array, _Prepared]:
-        y, structure, fixed = transform(raw, given.box_cox), given.structure, given.fixed
+        box_cox = self.transformation(raw, given)
+        y, structure, fixed = transform(raw, box_cox), given.structure, given.fixed
         rest, x = (y, exog) if fixed is None else fixed.remove_regression(y, exog)
         series, standard = standardise(
             rest, x, self.design, target, structure, fixed and fixed.mean
         )
         free = self.free(given, len(y.T))
-        jacobian = jnp.zeros_like(y[0]) + log_jacobian(raw, given.box_cox, series.counted)
+        jacobian = jnp.sum(log_slopes(raw, box_cox, series.counted), axis=0)
         terms = jnp.sum(free, axis=0, dtype=jnp.int32) + jnp.sum(standard.kept, axis=0)
         spare = standard.nobs - terms
         conditioned = 0 if self.exact else self.orders.ar_degree
@@ -123,7 +125,7 @@ class FitJob:
             Status.CONVERGED,
             (~standard.finite, Status.NOT_FINITE),
             (~standard.has_data, Status.NO_DATA),
-            (vanishes(raw, given.box_cox), Status.LOW_PRECISION),
+            (vanishes(raw, box_cox), Status.LOW_PRECISION),
             ((spare <= conditioned) | (standard.noiseless & (spare < _SPARE)), Status.TOO_SHORT),
             (self.is_rounded_away(y, exog, standard, given.box_cox), Status.LOW_PRECISION),
             (standard.noiseless, Status.EXACT_FIT),
@@ -147,7 +149,19 @@ class FitJob:
         bar = (
             None if given.bar is None else (standard.loglik(1.0, 0.0) + jacobian - given.bar) / nobs
         )
-        return sample, sample.compress(start), _Prepared(standard, status, spare, jacobian, bar)
+        prepared = _Prepared(standard, status, spare, box_cox, jacobian, bar)
+        return sample, sample.compress(start), prepared
+
+    def transformation(self, raw: Array, given: Given) -> BoxCox | None:
+        if given.box_cox is None:
+            return None
+        own, fixed = given.structure, given.fixed
+        levelless = not (self.design.constant or self.orders.lags)
+        # A regressor that is held at zero has no units to keep.
+        held = fixed is not None and ~jnp.isnan(fixed.mean) | jnp.any(abs(fixed.beta) > 0, axis=0)
+        return BoxCox.choose(
+            raw, given.box_cox, levelless if own is None else own.levelless, held, self.dtype
+        )
 
     def free(self, given: Given, lanes: int) -> Array:
         """Which ARMA coefficients are to be estimated."""
@@ -188,7 +202,7 @@ class FitJob:
             profile, converged = solution.extra, solution.converged
             if not self.exact:
                 profile = objective.exact_profile(arma, sample.series, profile.coefficients)
-        params, loglik = self.restore(arma, profile, standard, fitted, given)
+        params, loglik = self.restore(arma, profile, prepared, fitted, given)
 
         info = jnp.finfo(self.dtype)
         leaves = [x.reshape(x.size // status.size, *status.shape) for x in jax.tree.leaves(params)]
@@ -221,9 +235,10 @@ class FitJob:
         )
 
     def restore(
-        self, arma: Arma, profile: Profile, standard: Standard, fitted: Array, given: Given
+        self, arma: Arma, profile: Profile, prepared: _Prepared, fitted: Array, given: Given
     ) -> tuple[Params, Array]:
         """The parameters and log-likelihood in the user's units. Series not `fitted` are exact."""
+        standard = prepared.standard
         arma, coefficients = jax.tree.map(
             lambda x: jnp.where(fitted, x, 0), (arma, profile.coefficients)
         )
@@ -240,6 +255,6 @@ class FitJob:
             beta,
             jnp.where(fitted, sigma**2, 0),
             mean,
-            given.box_cox,
+            prepared.box_cox,
         )
         return params, jnp.where(fitted, loglik, jnp.inf)

@@ -14,7 +14,7 @@ from arimajax._estimate.implicit import with_derivatives
 from arimajax._estimate.recipe import GivenOrders, Recipe
 from arimajax._estimate.regression import Design
 from arimajax._estimate.result import Fit, make_fit, own_copy
-from arimajax._estimate.status import warn_of_failures
+from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._filter.routing import GAP_ROUTES, history, route
 from arimajax._model.box_cox import MAX_LAMBDA
 from arimajax._model.mixed import AnyParams, as_params
@@ -98,15 +98,16 @@ def fit(
     caller = Caller.of(y, exog)
     others = init, box_cox, held
     caller = Caller.of(y, exog, others) if Caller.of(others).traced else caller
-    y, exog, batch = as_sample(y, exog)
+    y, exog, batch, labels = as_sample(y, exog, plan.orders.season > 1)
     given = read_lambdas(box_cox, batch) | read_fixed(held, plan.orders, exog.shape[-1], batch)
     start = _read_init(init, plan.orders, batch)
     with progress_bar(math.prod(batch), progress and not caller.traced) as advance:
         estimates = estimate(plan, y, exog, given, caller, advance, start, optimizer, kernel)
     if not caller.traced:
         warn_of_failures(estimates.status)
+        count_lost_values(y, exog)
     y, exog = own_copy(y, exog)
-    return make_fit(estimates, y, exog, caller, Recipe.of(plan, batch, **given))
+    return make_fit(estimates, y, exog, caller, labels, Recipe.of(plan, batch, **given))
 
 
 def estimate(

@@ -19,7 +19,6 @@ from arimajax._estimate.status import is_ok
 from arimajax._filter.filters import Conditional, exact_filter
 from arimajax._filter.likelihood import filter_sums, gaussian_loglik
 from arimajax._filter.tile import Task, Tile, run_task
-from arimajax._model.box_cox import log_jacobian
 from arimajax._model.constraints import is_ma, on_boundary
 from arimajax._model.params import Params, map_leaves
 from arimajax._optimize.linear import invert
@@ -65,6 +64,8 @@ def _changes(
 ) -> tuple[Params, Array]:
     """In the parameters and the log-likelihood, as the inputs move."""
     params = jax.tree.map(lambda x: jnp.where(ok, x, 0), tile.params)
+    if tile.params.box_cox_scale is not None:
+        params = _replace(params, {"box_cox_scale": jnp.where(ok, tile.params.box_cox_scale, 1)})
     tile = tile._replace(params=params, raw=jnp.where(ok, tile.raw, jnp.nan))
     still = map_leaves(lambda x, _: jnp.zeros_like(x), params)
     free, nobs = _pack(estimated), tile.series().nobs
@@ -117,7 +118,7 @@ def _sums(tile: Tile, unit: Array, point: _Point, exact: bool) -> tuple[Array, A
     kind = exact_filter(series) if exact else Conditional
     target = tile.target._replace(reversible=True)
     sums = filter_sums(kind, tile.arma, series, series.span, target)[1]
-    jacobian = log_jacobian(tile.raw, tile.params.box_cox, series.counted)
+    jacobian = jnp.sum(tile.log_slopes(series.counted), axis=0)
     return sums.products[0, 0], sums.log_det, jacobian
 
 

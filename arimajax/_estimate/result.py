@@ -13,6 +13,7 @@ from arimajax._estimate.status import Status, is_ok
 from arimajax._model.mixed import AnyParams, MixedParams, structure_of, trim
 from arimajax._model.params import Params, describe, map_leaves, orders_of
 from arimajax._runtime.indexing import batch_length, compact, index_batch
+from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 
 
@@ -41,6 +42,7 @@ class Fit:
     _exog: AnyArray
     _recipe: Recipe
     _candidates: Candidates | None = None
+    _labels: Labels = dataclasses.field(default=Labels(), metadata={"static": True})
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -114,7 +116,7 @@ class Fit:
                 lambda x: take(x, x.ndim - len(self.shape)), (self._recipe, self._candidates)
             ),
         )
-        return simplify(taken)
+        return simplify(dataclasses.replace(taken, _labels=self._labels.take(self.shape, key)))
 
     def __len__(self) -> int:
         return batch_length(self.shape, "Fit")
@@ -177,6 +179,7 @@ def make_fit(
     y: AnyArray,
     exog: AnyArray,
     caller: Caller,
+    labels: Labels,
     recipe: Recipe,
     candidates: Candidates | None = None,
 ) -> Fit:
@@ -184,7 +187,7 @@ def make_fit(
     if not exog.shape[-1]:  # With the batch axes on every leaf, `vmap` can take the Fit.
         exog = np.zeros((*results[2].shape, *exog.shape[-2:]))
     fields: list[Any] = [*results, y, exog, recipe, candidates]
-    return Fit(*caller.deliver(fields))
+    return dataclasses.replace(Fit(*caller.deliver(fields)), _labels=labels)
 
 
 def own_copy(*data: AnyArray) -> list[AnyArray]:

@@ -1,8 +1,6 @@
 """How the fit of each series ended."""
 
 import enum
-import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -54,14 +52,11 @@ _MESSAGES = {
         "Mask or rescale the data, or fit again."
     ),
     Status.LOW_PRECISION: (
-        "Rounding left no variation to fit. Under box_cox, rescale the data towards 1. In float32, "
-        "subtract the level first, call outside jit with NumPy data, or turn on jax_enable_x64."
+        "Rounding left no variation to fit. In float32, subtract the level first, call outside jit "
+        "with NumPy data, or turn on jax_enable_x64. Under box_cox with given coefficients, "
+        "rescale the data towards 1."
     ),
 }
-
-
-class SeriesWarning(UserWarning):
-    """Some series of a batch need attention. The others are not affected."""
 
 
 def is_ok(status: AnyArray) -> AnyArray:
@@ -75,31 +70,3 @@ def first_that_holds(otherwise: Any, *cases: tuple[AnyArray, Any]) -> AnyArray:
     for condition, outcome in reversed(cases):
         status = xp.where(condition, xp.asarray(outcome, np.int32), status)
     return status
-
-
-def warn_of_failures(status: AnyArray, holder: str = "Fit", unit: str = "series") -> None:
-    """One warning for all series that failed or did not converge."""
-    if not np.any(status):
-        return
-    lines = [
-        f"{member.label}: {list_series(status == member, unit)}. {member.message}"
-        for member in Status
-        if (member == Status.STEP_LIMIT or not member.ok) and np.any(status == member)
-    ]
-    if lines:
-        warn([f"Not all {unit} were fitted in full; see {holder}.status.", *lines])
-
-
-def warn(lines: Sequence[str]) -> None:
-    """Warn from the line that called a public function, which calls this through one helper."""
-    warnings.warn("\n  ".join(lines), SeriesWarning, stacklevel=4)
-
-
-def list_series(mask: Any, unit: str = "series", shown: int = 5) -> str:
-    """The count and the first indices of the series in a mask."""
-    if not np.ndim(mask):
-        return "the series"
-    found = np.argwhere(mask)
-    names = [str(index[0] if len(index) == 1 else tuple(index)) for index in found[:shown].tolist()]
-    more = ", ..." if len(found) > shown else ""
-    return f"{len(found):,} of {mask.size:,} {unit} (index {', '.join(names)}{more})"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from arimajax._estimate.caveats import Caveat, period_unseen, season_dropped
 from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status
 from arimajax._evaluate.diagnostics import Diagnostics
@@ -23,6 +24,7 @@ ADVICE = {
     "autocorrelated residuals": "The model misses some structure. Try more terms, or auto_fit.",
     "changing variance": "Intervals may mislead. Try box_cox, or only the recent data.",
     "outliers": "See diagnose(fit).outliers. Mask them with NaN, or explain them with a regressor.",
+    **{x.label: x.message for x in (Caveat.SEASON_DROPPED, Caveat.PERIOD_UNSEEN)},
 }
 
 
@@ -39,10 +41,8 @@ def concerns(fit: Fit, tests: Diagnostics) -> dict[str, AnyArray]:
         np.fmin(tests.variance_break.p_value, tests.arch.p_value) < _SIGNIFICANT,
         tests.outliers.any(-1),
     )
-    return {
-        name: flag & (fit.status < Status.EXACT_FIT)
-        for name, flag in zip(ADVICE, flags, strict=True)
-    }
+    doubts = [flag & (fit.status < Status.EXACT_FIT) for flag in flags]
+    return dict(zip(ADVICE, (*doubts, season_dropped(fit), period_unseen(fit)), strict=True))
 
 
 def _cancel(ar: AnyArray, ma: AnyArray) -> AnyArray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._estimate.status import Status
+from arimajax._estimate.warning import lost_values
 from arimajax._evaluate.concerns import ADVICE, concerns
 from arimajax._evaluate.diagnostics import Diagnostics, diagnose
 from arimajax._evaluate.implied import inverse_roots
@@ -16,7 +17,7 @@ from arimajax._evaluate.inference import Method, covariance
 from arimajax._evaluate.report import Summary, Table
 from arimajax._model.mixed import structure_of
 from arimajax._model.orders import Orders
-from arimajax._model.params import ARMA_LEAVES
+from arimajax._model.params import ARMA_LEAVES, box_cox_of
 from arimajax._runtime.inputs import interval_half_width, read_names
 
 _LISTED = 10
@@ -36,7 +37,7 @@ def summary(
 
     Args:
         fit: Any `Fit`.
-        exog_names: One for each regressor.
+        exog_names: One for each regressor. By default, those that `exog` came with.
         names: One for each series, in the order of the flattened batch.
         level: That of the coefficients' intervals.
         method: As for `covariance`.
@@ -50,6 +51,9 @@ def summary(
     fit, caller = open_fit(fit)
     if caller.traced:
         raise TypeError("summary makes text. Call it outside jit, vmap and grad.")
+    own = fit._labels.fitting(fit.shape)
+    exog_names = (own.regressors or None) if exog_names is None else exog_names
+    names = (own.series or None) if names is None else names
     regressors = read_names(exog_names, fit._exog.shape[-1], "exog_names", "x{}")
     z = interval_half_width(level).item()
     if fit.shape:
@@ -62,6 +66,8 @@ def summary(
     tests = diagnose(fit)
     criteria = fit.loglik, fit.aic, fit.aicc, fit.bic, fit.hqic
     notes = [f"Note: {name}. {ADVICE[name]}" for name, x in concerns(fit, tests).items() if x]
+    if lost := lost_values(fit._y, fit._exog):
+        notes.append(f"Note: {lost:,} value(s) are left out, since a regressor of theirs is NaN.")
     blocks = (
         heading,
         _equation(fit, regressors),
@@ -111,7 +117,10 @@ def _equation(fit: Fit, regressors: list[str]) -> str:
         lags = [power("B", lag * j) for j in range(1, len(coefficients) + 1)]
         return f"(1{terms(coefficients, lags)}) " if lags else ""
 
-    series = "y" if params.box_cox is None else "log(y)" if params.box_cox == 0 else "boxcox(y)"
+    series = "y"
+    if box_cox := box_cox_of(params):
+        series = series if box_cox.scale == 1 else f"y / {box_cox.scale:.4g}"
+        series = f"{'boxcox' if box_cox.power else 'log'}({series})"
     series = f"({series}{terms(-params.beta, regressors)})" if regressors else series
     for lag, times in ((own.season, own.D), (1, own.d)):
         series = f"{power('(1 - ' + power('B', lag) + ')', times)} {series}" if times else series
@@ -148,7 +157,7 @@ def _coefficients(
 
 def _with_test(name: str, estimate: Any, error: Any, z: float) -> tuple[Any, ...]:
     ratio = estimate / error if error > 0 else np.nan
-    p_value = round(math.erfc(abs(ratio) / 2**0.5), 4)
+    p_value = math.erfc(abs(ratio) / 2**0.5)
     return name, estimate, error, ratio, p_value, estimate - z * error, estimate + z * error
 
 
@@ -169,7 +178,7 @@ def _tests(tests: Diagnostics) -> Table:
         f"ARCH-LM, {tests.arch.lags} lags": tests.arch,
         "Zero mean": tests.zero_mean,
     }
-    rows = [(name, test.statistic, test.p_value.round(4)) for name, test in named.items()]
+    rows = [(name, test.statistic, test.p_value) for name, test in named.items()]
     return Table(("residual test", "statistic", "p"), rows)
 
 

@@ -11,10 +11,11 @@ from arimajax._filter.filters import exact_filter
 from arimajax._filter.likelihood import gaussian_loglik, innovations, run_filter
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._filter.tile import Task, Tile, run_task, stationary_arma
-from arimajax._model.box_cox import log_jacobian, vanishes
-from arimajax._model.mixed import AnyParams, as_params
-from arimajax._model.params import batch_shape
+from arimajax._model.box_cox import vanishes
+from arimajax._model.mixed import AnyParams, as_params, is_seasonal
+from arimajax._model.params import batch_shape, box_cox_of
 from arimajax._runtime.inputs import as_data, as_regressors, broadcast_batches
+from arimajax._runtime.labels import unlabel
 from arimajax._runtime.loops import one_kernel
 from arimajax._runtime.precision import AnyArray, Caller, untraced
 
@@ -61,6 +62,7 @@ def read_model_and_data(
 ) -> tuple[AnyParams, AnyArray, AnyArray, tuple[int, ...]]:
     """Checked inputs, and the batch shape that they broadcast to."""
     params = as_params(params)
+    y, exog, _ = unlabel(y, exog, is_seasonal(params))
     y, x = as_data(y, exog)
     as_regressors(None if exog is None else x, y.shape[-1], "time step", params.beta.shape[-1])
     batch = broadcast_batches(params=batch_shape(params), y=y.shape[:-1], exog=x.shape[:-2])
@@ -88,7 +90,7 @@ def _score(tile: Tile) -> Score:
 
     squares, nobs = sums.products[0, 0], series.nobs
     value = gaussian_loglik(squares, sums.log_det, nobs, jnp.log(jnp.where(nobs, sigma2, 1)))
-    jacobian = jnp.zeros_like(value) + log_jacobian(tile.raw, params.box_cox, series.counted)
+    jacobian = jnp.sum(tile.log_slopes(series.counted), axis=0)
     exact = (params.sigma2 == 0) & (squares <= jnp.where(noise > 0, nobs, 0))
     value = jnp.where(positive, value + jacobian, jnp.where(exact, jnp.inf, -jnp.inf))
     value = jnp.where(stationary & ~jnp.isnan(sums.log_det), value, -jnp.inf)
@@ -96,7 +98,7 @@ def _score(tile: Tile) -> Score:
         jnp.sum(jnp.isnan(x), tuple(range(x.ndim - finite.ndim))) for x in jax.tree.leaves(params)
     )
     value = jnp.where(finite & (unknown == 0), value, jnp.nan)
-    vanished = finite & vanishes(tile.raw, params.box_cox)
+    vanished = finite & vanishes(tile.raw, box_cox_of(params))
     return Score(
         value, nobs, jnp.sum(observed, axis=0, dtype=jnp.int32), finite, jacobian, vanished
     )
@@ -110,5 +112,5 @@ def _terms(tile: Tile) -> Array:
     counted = series.counted & jnp.isfinite(whole)
     v, variance = jnp.where(counted, v[:, 0], 0), jnp.where(counted, F * tile.params.sigma2, 1)
     terms = gaussian_loglik(v**2 / variance, 0.0, counted, jnp.log(variance))
-    terms += log_jacobian(tile.raw[None], tile.params.box_cox, counted[None])
+    terms += tile.log_slopes(counted)
     return jnp.where(jnp.isfinite(whole), terms, whole)

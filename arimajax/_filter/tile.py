@@ -10,11 +10,11 @@ from jax import Array
 
 from arimajax._filter.routing import history, route_models
 from arimajax._filter.series import Series, fill_forward, make_series, observed_steps
-from arimajax._model.box_cox import transform
+from arimajax._model.box_cox import log_slopes, transform
 from arimajax._model.constraints import is_stationary
 from arimajax._model.mixed import AnyParams, in_lanes
 from arimajax._model.orders import Orders
-from arimajax._model.params import Params, align_params, arma_of
+from arimajax._model.params import Params, align_params, arma_of, box_cox_of
 from arimajax._model.polynomials import Arma, resize
 from arimajax._model.structure import Differences
 from arimajax._runtime.batch import run_batch
@@ -37,7 +37,11 @@ class Tile(NamedTuple):
 
     @property
     def y(self) -> Array:
-        return transform(self.raw, self.params.box_cox)
+        return transform(self.raw, box_cox_of(self.params))
+
+    def log_slopes(self, counted: Array) -> Array:
+        """What the transformation adds to the log-density of each value."""
+        return log_slopes(self.raw, box_cox_of(self.params), counted)
 
     @property
     def observed(self) -> Array:

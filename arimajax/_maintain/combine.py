@@ -16,6 +16,7 @@ from arimajax._model.mixed import join_params
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, build_params, join_coefficients, orders_of
 from arimajax._runtime.indexing import compact, join_padded
+from arimajax._runtime.labels import join_labels
 from arimajax._runtime.precision import AnyArray, Caller, untraced
 
 
@@ -51,7 +52,8 @@ def concat(fits: Iterable[Fit]) -> Fit:
     exog = _shared_exog(parts)
     if exog is None:
         exog = unflatten(_join_data([(fit._exog, fit.shape) for fit in parts], 2))
-    return make_fit(estimates, y, exog, caller, *record)
+    labels = join_labels([(fit._labels, fit.shape) for fit in parts])
+    return make_fit(estimates, y, exog, caller, labels, *record)
 
 
 # All of a fit but its data, with one batch axis.

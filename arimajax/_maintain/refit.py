@@ -12,7 +12,8 @@ from arimajax._estimate.candidates import Verdict
 from arimajax._estimate.fit import estimate
 from arimajax._estimate.recipe import GivenOrders, Method, OwnOrders, Recipe
 from arimajax._estimate.result import Fit, make_fit, open_fit, own_copy, simplify
-from arimajax._estimate.status import Status, warn_of_failures
+from arimajax._estimate.status import Status
+from arimajax._estimate.warning import warn_of_failures
 from arimajax._maintain.combine import Record, join_records, records
 from arimajax._model.mixed import structure_of
 from arimajax._model.orders import MAX_SEASON
@@ -76,7 +77,8 @@ def refit(
             record = groups.run(_read_mask(search, fit.shape), changes, fit.shape)
     if not caller.traced:
         warn_of_failures(record[0].status)
-    return simplify(make_fit(record[0], y, exog, caller, *record[1:]))
+    labels = fit._labels.last(y.shape[-1])
+    return simplify(make_fit(record[0], y, exog, caller, labels, *record[1:]))
 
 
 def _read_mask(search: Any, batch: tuple[int, ...]) -> AnyArray:

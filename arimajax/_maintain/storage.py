@@ -1,5 +1,6 @@
 """A fit as one `.npz` file. `docs/updating.md` describes it."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -19,16 +20,20 @@ from arimajax._model.orders import Orders
 from arimajax._model.params import Params, map_leaves
 from arimajax._runtime.files import replacing
 from arimajax._runtime.indexing import compact
+from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, is_float, untraced
+from arimajax._runtime.timeline import Timeline
 
-FORMAT = 1
+FORMAT = 2
 Path = str | os.PathLike[str]
 _PLAIN_FIELDS = "loglik", "nobs", "status", "_variance_correction", "_y", "_exog"
 _CANDIDATE_FIELDS = [field.name for field in dataclasses.fields(Candidates)]
 
 
 def save(path: Path, fit: Fit) -> None:
-    """Write a fit, with its data, to exactly this path. Any earlier file stays whole until then.
+    """Write a fit, with its data, to exactly this path.
+
+    An earlier model file stays whole until the new one is. A file of another kind is not replaced.
 
     Example:
         >>> import arimajax as aj, tempfile
@@ -50,6 +55,7 @@ def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
     if isinstance(path, Fit):
         raise TypeError("The path comes first: save(path, fit).")
     Caller.of(as_fit(fit).status).eager("save writes a file")
+    check_replaceable(path, "table" in extras)
     fit = untraced(fit)
     arrays = {
         **{name.lstrip("_"): getattr(fit, name) for name in _PLAIN_FIELDS},
@@ -59,18 +65,45 @@ def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
         **{f"given/{name}": x for name, x in fit._recipe.given.items()},
         "method": fit._recipe.index,
     }
+    labels = fit._labels.fitting(fit.shape)
+    places = {x: place for place, x in enumerate(dict.fromkeys(filter(None, labels.timelines)))}
     header = {
         "format": FORMAT,
         "params": _static(fit.params),
         "estimated": _static(fit.estimated),
         "methods": [method._asdict() for method in fit._recipe.methods],
         "shapes": {name: x.shape for name, x in arrays.items()},
+        "labels": {
+            "regressors": labels.regressors,
+            "series": labels.series,
+            "timelines": [x and places[x] for x in labels.timelines],
+            "kinds": [x.kind for x in places],
+        },
     }
     contents = {name: _portable(compact(x)) for name, x in arrays.items()}
+    contents |= {f"times/{place}": x.times for x, place in places.items()}
     contents |= {f"extras/{name}": x for name, x in extras.items()}
     contents["arimajax"] = np.array(json.dumps(header))
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **contents)
+
+
+def check_replaceable(path: Path, has_table: bool) -> None:
+    """Refuse to write a model over a file of another kind. One that is cut short may go."""
+    if not os.path.isfile(path):
+        return
+    with open(path, "rb") as file:
+        foreign = not b"PK".startswith(file.read(2))
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        entries = archive.namelist()
+        foreign = "arimajax.npy" not in entries
+        if "extras/table.npy" in entries and not has_table:
+            raise ValueError(
+                f"{path} holds the ids and dates of a table, which would be lost. Choose another "
+                "path, or use arimajax.frames.save."
+            )
+    if foreign:
+        raise ValueError(f"{path} is not a model file, and would be lost. Choose another path.")
 
 
 def read(path: Path) -> tuple[Fit, dict[str, AnyArray]]:
@@ -126,6 +159,8 @@ def _build(header: dict[str, Any], stored: dict[str, AnyArray]) -> Fit:
         name: stored[name] if stored[name].shape == shape else np.broadcast_to(stored[name], shape)
         for name, shape in zip(header["shapes"], map(tuple, header["shapes"].values()), strict=True)
     }
+    if "params/box_cox" in arrays:  # Format 1 had no scale.
+        arrays.setdefault("params/box_cox_scale", np.ones_like(arrays["params/box_cox"]))
     record = _group("candidates", arrays)
     fit = Fit(
         params=_params(header["params"], _group("params", arrays)),
@@ -135,9 +170,19 @@ def _build(header: dict[str, Any], stored: dict[str, AnyArray]) -> Fit:
             tuple(map(_method, header["methods"])), arrays["method"], _group("given", arrays)
         ),
         _candidates=Candidates(**record) if record else None,
+        _labels=_labels(header["labels"], stored) if header["format"] > 1 else Labels(),
     )
     _check(fit)
     return fit
+
+
+def _labels(fields: dict[str, Any], stored: dict[str, AnyArray]) -> Labels:
+    timelines = [
+        Timeline(kind, stored[f"times/{place}"].astype("<f8").tobytes())
+        for place, kind in enumerate(fields["kinds"])
+    ]
+    own = (None if place is None else timelines[place] for place in fields["timelines"])
+    return Labels(tuple(fields["regressors"]), tuple(fields["series"]), tuple(own))
 
 
 def _params(static: dict[str, Any], leaves: dict[str, AnyArray]) -> Any:

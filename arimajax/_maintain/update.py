@@ -1,19 +1,22 @@
 """Append observations to a fit."""
 
+import dataclasses
+import math
 from typing import Any
 
 import numpy as np
 
 from arimajax._estimate.apply import rescore
 from arimajax._estimate.result import Fit, open_fit
-from arimajax._estimate.status import warn_of_failures
+from arimajax._estimate.warning import count_lost_values, warn_of_failures
+from arimajax._model.mixed import is_seasonal
 from arimajax._runtime.inputs import (
     as_array,
     as_regressors,
-    as_series,
     check_broadcasts,
     check_length,
 )
+from arimajax._runtime.labels import Labels, by_series, is_pandas, unlabel
 from arimajax._runtime.precision import AnyArray, namespace, untraced
 
 
@@ -34,15 +37,35 @@ def update(fit: Fit, y_new: Any, *, exog: Any = None) -> Fit:
                [6.]])
     """
     fit, caller = open_fit(fit, y_new, exog)
+    y_new, exog, labels = _match(fit, y_new, exog)
     new = _read_columns(y_new, fit.shape)
     check_length(fit._y.shape[-1] + new.shape[-1])
-    exog = as_regressors(exog, new.shape[-1], "new time step", fit._exog.shape[-1])
-    check_broadcasts("exog", exog.shape[:-2], fit.shape)
-    y, exog = _append(fit._y, untraced(new), 1), _append(fit._exog, untraced(exog), 2)
+    later = as_regressors(exog, new.shape[-1], "new time step", fit._exog.shape[-1])
+    check_broadcasts("exog", later.shape[:-2], fit.shape)
+    y, exog = _append(fit._y, untraced(new), 1), _append(fit._exog, untraced(later), 2)
     updated = rescore(fit, fit.params, y, exog, fit.shape, caller)
     if not caller.traced:
         warn_of_failures(np.asarray(updated.status))
-    return updated
+        count_lost_values(np.asarray(new), np.asarray(later))
+    return dataclasses.replace(updated, _labels=labels if new.shape[-1] else fit._labels)
+
+
+def _match(fit: Fit, y_new: Any, exog: Any) -> tuple[Any, Any, Labels]:
+    """The new data in the fit's order of series and regressors, and the labels of the whole."""
+    old, seasonal = fit._labels.fitting(fit.shape), is_seasonal(fit.params)
+    if is_pandas(y_new) and y_new.ndim == 1 and fit.shape:
+        if old.series:  # A row of a wide table: a value for each series.
+            y_new = by_series(list(y_new), tuple(map(str, y_new.index)), old.series, "y_new")
+        elif y_new.index.dtype.kind not in "iu" and math.prod(fit.shape) > 1:
+            raise ValueError(
+                "The fit's series have no names to match the index of y_new with. For one new "
+                "value of each series, in their order, pass y_new.to_numpy()."
+            )
+    elif old.series and (names := unlabel(y_new, None, False, name="y_new")[2].series):
+        y_new = by_series(y_new, names, old.series, "y_new")
+        exog = by_series(exog, names, old.series, "exog") if isinstance(exog, list) else exog
+    y_new, exog, new = unlabel(y_new, exog, False, old, "y_new")
+    return y_new, exog, old.then(new, "y_new", seasonal)
 
 
 def _read_columns(y_new: Any, batch: tuple[int, ...]) -> AnyArray:
@@ -50,7 +73,7 @@ def _read_columns(y_new: Any, batch: tuple[int, ...]) -> AnyArray:
         raise ValueError(
             "Every series needs the same number of new values. Fill the shorter ones with NaN."
         )
-    new = as_series(y_new) if hasattr(y_new, "columns") else as_array(y_new, "y_new")
+    new = as_array(y_new, "y_new")
     new = new[..., None] if new.shape == batch else new
     if new.shape[:-1] != batch or not new.ndim:
         wanted = ", ".join(map(str, (*batch, "n")))

@@ -11,9 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from arimajax._model.constraints import EDGE, from_partials, round_stationary, shrink, to_partials
+from arimajax._model.constraints import EDGE, from_partials, round_until, shrink, to_partials
 from arimajax._model.mixed import MixedParams, as_params, structure_of
 from arimajax._model.params import ARMA_LEAVES, Params
+from arimajax._runtime.eager import refuse_fork
 from arimajax._runtime.precision import AnyArray, Caller, float64, namespace, untraced
 from arimajax._runtime.rowwise import rowwise
 from arimajax._runtime.sizes import Target
@@ -21,6 +22,8 @@ from arimajax._runtime.sizes import Target
 Either = TypeVar("Either", Params, MixedParams)
 # How far a root that is on the circle, or past it by rounding, may be moved outwards.
 _PULLS = np.append(0, 1e-7 * 4.0 ** np.arange(7))
+# Of an autoregression with unit shocks. Past this, rounding decides whether it is stationary.
+_MAX_VARIANCE = 1e12
 _SIGNS = dict(zip(ARMA_LEAVES, (1, -1, 1, -1), strict=True))
 
 
@@ -29,7 +32,8 @@ def constrain(free: Either) -> Either:
 
     Each polynomial's partial autocorrelations are the tanh of its free numbers, with the sign
     turned for MA terms. `sigma2` is the exponential of its own. The other leaves pass through, and
-    no leaf changes its shape.
+    no leaf changes its shape. Where large free numbers put the roots so near the unit circle that
+    rounding could carry one over it, the roots are moved outwards until it cannot.
 
     Example:
         >>> import arimajax as aj
@@ -99,6 +103,7 @@ def _used(params: Params | MixedParams) -> list[AnyArray]:
 def _convert(params: Any, function: Callable[..., Array], variance: Callable[..., Any]) -> Any:
     caller = Caller.of(params)
     params = untraced(as_params(params))
+    refuse_fork()
     leaves = {"sigma2": variance(params.sigma2)}
     for name, used in zip(ARMA_LEAVES, _used(params), strict=True):
         if (x := getattr(params, name)).size:
@@ -125,9 +130,15 @@ class _Polynomials:
 
 
 def _from_free(x: Array, dtype: np.dtype[Any]) -> Array:
-    return round_stationary(from_partials(EDGE * jnp.tanh(x)), dtype)
+    def is_safe(coefficients: Array) -> Array:
+        shares = jnp.maximum(1 - to_partials(coefficients) ** 2, 0)
+        return jnp.prod(shares, axis=0) > 1 / _MAX_VARIANCE
+
+    return round_until(is_safe, from_partials(EDGE * jnp.tanh(x)), dtype)
 
 
 def _to_free(coefficients: Array, dtype: np.dtype[Any]) -> Array:
-    pulled = shrink(coefficients, _PULLS, lambda x: x, EDGE)
-    return jnp.arctanh(to_partials(pulled) / EDGE)
+    def is_inside(pulled: Array) -> Array:
+        return jnp.all(jnp.abs(to_partials(pulled)) < EDGE, axis=0)
+
+    return jnp.arctanh(to_partials(shrink(coefficients, _PULLS, lambda x: x, is_inside)) / EDGE)

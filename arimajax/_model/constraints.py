@@ -122,26 +122,37 @@ def round_inside(arma: Arma, dtype: np.dtype[Any]) -> Arma:
 
 def round_stationary(coefficients: Array, dtype: np.dtype[Any]) -> Array:
     """Round to a narrower float type, moving roots outwards as far as it takes to stay inside."""
-    info = jnp.finfo(dtype)
-    if info.bits == 64:
+    if jnp.finfo(dtype).bits == 64:
         return coefficients
-    pulls = np.minimum(np.append(0, info.eps * 4.0 ** np.arange(info.nmant // 2 + 2)), 1)
-    inside = shrink(
-        coefficients, pulls, lambda x: lax.reduce_precision(x, info.nexp, info.nmant), 1
-    )
+    inside = round_until(is_stationary, coefficients, dtype)
     return jnp.where(is_stationary(coefficients), inside, coefficients)
 
 
+def round_until(
+    is_inside: Callable[[Array], Array], coefficients: Array, dtype: np.dtype[Any]
+) -> Array:
+    """Round to a float type, with the roots moved outwards until the rounded result passes."""
+    info = jnp.finfo(dtype)
+    least = max(float(info.eps), 1 - EDGE)
+    pulls = np.minimum(np.append(0, least * 4.0 ** np.arange(2 - np.log2(least) // 2)), 1)
+    return shrink(
+        coefficients, pulls, lambda x: lax.reduce_precision(x, info.nexp, info.nmant), is_inside
+    )
+
+
 def shrink(
-    coefficients: Array, pulls: np.ndarray[Any, Any], finish: Callable[[Array], Array], edge: float
+    coefficients: Array,
+    pulls: np.ndarray[Any, Any],
+    finish: Callable[[Array], Array],
+    is_inside: Callable[[Array], Array],
 ) -> Array:
     """Multiply the inverse roots by 1 - pull, and `finish`.
 
-    It takes the first pull that leaves the partial autocorrelations within `edge`, or gives NaN.
+    It takes the first pull whose result `is_inside`, or gives NaN.
     """
     powers = (1 - pulls) ** np.arange(1, len(coefficients) + 1)[:, None]
     options = finish(coefficients[:, None] * _along_lanes(powers, coefficients[:, None]))
-    inside = jnp.all(jnp.abs(to_partials(options)) < edge, axis=0)
+    inside = is_inside(lax.stop_gradient(options))
     first = jnp.take_along_axis(options, jnp.argmax(inside, axis=0)[None, None], axis=1)[:, 0]
     return jnp.where(jnp.any(inside, axis=0), first, jnp.nan)
 

@@ -7,13 +7,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from arimajax._model.orders import Orders
 from arimajax._model.params import (
     ARMA_LEAVES,
     Coefficients,
     Params,
+    box_cox_of,
     build_params,
     join_coefficients,
     orders_of,
@@ -83,6 +83,10 @@ def models_of(params: AnyParams) -> tuple[Orders, ...]:
     return params._models if isinstance(params, MixedParams) else (orders_of(params),)
 
 
+def is_seasonal(params: AnyParams) -> bool:
+    return any(orders.season > 1 for orders in models_of(params))
+
+
 def model_index(params: AnyParams) -> AnyArray:
     """For each series, its place in `models_of(params)`."""
     if len(models_of(params)) == 1:
@@ -104,15 +108,15 @@ def trim(params: Coefficients, structure: Structure) -> Params:
     orders = Orders(*map(int, structure[:-1]))
     mean = params.mean if structure.constant else None
     arma = resized_arma(params, orders)
-    return build_params(orders, arma, params.beta, params.sigma2, mean, params.box_cox)
+    return build_params(orders, arma, params.beta, params.sigma2, mean, box_cox_of(params))
 
 
 def in_lanes(params: AnyParams, orders: Orders) -> tuple[Params, Differences]:
     """A tile's parameters, cut to the `orders` of its program, and their differencing."""
-    power = lax.stop_gradient(params.box_cox)
+    box_cox = box_cox_of(params)
     if isinstance(params, Params):
         return build_params(
-            orders, params, params.beta, params.sigma2, params.mean, power
+            orders, params, params.beta, params.sigma2, params.mean, box_cox
         ), Differences.of(orders)
     structure = Structure(*jnp.round(params._structure).astype(jnp.int32))
     ar, ma, seasonal_ar, seasonal_ma = (
@@ -121,7 +125,7 @@ def in_lanes(params: AnyParams, orders: Orders) -> tuple[Params, Differences]:
     )
     mean = None if params.mean is None else jnp.where(structure.constant, params.mean, 0)
     arma = Arma(ar, ma, seasonal_ar, seasonal_ma, orders.season)
-    plain = build_params(orders, arma, params.beta, params.sigma2, mean, power)
+    plain = build_params(orders, arma, params.beta, params.sigma2, mean, box_cox)
     return plain, Differences.of(orders, structure)
 
 

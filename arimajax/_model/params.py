@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import jax
 import numpy as np
 
+from arimajax._model.box_cox import BoxCox
 from arimajax._model.orders import Orders
 from arimajax._model.polynomials import Arma
 from arimajax._runtime.batch import align
@@ -29,18 +30,21 @@ class Coefficients:
     sigma2: AnyArray = 1.0
     mean: AnyArray | None = None
     box_cox: AnyArray | None = None
+    box_cox_scale: AnyArray | None = None
 
     # Each leaf, with the number of axes that it has after the batch.
     LEAVES: ClassVar[dict[str, int]] = {
         **dict.fromkeys((*ARMA_LEAVES, "beta"), 1),
-        **dict.fromkeys(("sigma2", "mean", "box_cox"), 0),
+        **dict.fromkeys(("sigma2", "mean", "box_cox", "box_cox_scale"), 0),
     }
     STATIC: ClassVar[tuple[str, ...]]
 
     def __post_init__(self) -> None:
+        if self.box_cox is None or self.box_cox_scale is None:
+            object.__setattr__(self, "box_cox_scale", None if self.box_cox is None else 1.0)
         for name, ndim in self.LEAVES.items():
             value = getattr(self, name)
-            if name not in ("mean", "box_cox") or value is not None:
+            if name not in ("mean", "box_cox", "box_cox_scale") or value is not None:
                 x = as_array(value, name)
                 x = x.copy() if isinstance(x, np.ndarray) else x
                 object.__setattr__(self, name, x[None] if x.ndim < ndim else x)
@@ -63,6 +67,9 @@ class Coefficients:
             for name in Coefficients.LEAVES
             if (value := getattr(self, name)) is not None
             and getattr(value, "shape", ())[-1:] != (0,)
+            and not (
+                name == "box_cox_scale" and isinstance(value, np.ndarray) and np.all(value == 1)
+            )
         ]
         shown += [
             f"{name}={getattr(self, name)}"
@@ -93,6 +100,7 @@ class Params(Coefficients):
         sigma2: `(...)`, the variance of e.
         mean: `(...)`, the mean of the differenced series, or None for no constant.
         box_cox: `(...)`, the lambda of a Box-Cox transformation of y, or None. Its derivative is 0.
+        box_cox_scale: `(...)`, what y is divided by before that transformation: by default 1.
         d: The number of differences. Static, like `D` and `season_length`.
         D: The number of seasonal differences.
         season_length: s, the steps in a season.
@@ -117,11 +125,24 @@ class Params(Coefficients):
 
 
 def build_params(
-    orders: Orders, arma: Arma | Coefficients, beta: Any, sigma2: Any, mean: Any, box_cox: Any
+    orders: Orders,
+    arma: Arma | Coefficients,
+    beta: Any,
+    sigma2: Any,
+    mean: Any,
+    box_cox: BoxCox | None,
 ) -> Params:
     """`Params` with any leaves, such as flags, or arrays with the lanes last."""
-    leaves = *(getattr(arma, name) for name in ARMA_LEAVES), beta, sigma2, mean, box_cox
-    return Params.tree_unflatten((orders.d, orders.D, orders.season), leaves)
+    leaves = *(getattr(arma, name) for name in ARMA_LEAVES), beta, sigma2, mean
+    static = orders.d, orders.D, orders.season
+    return Params.tree_unflatten(static, (*leaves, *(box_cox or (None, None))))
+
+
+def box_cox_of(params: Coefficients) -> BoxCox | None:
+    """The transformation, through which no derivative passes."""
+    if params.box_cox is None:
+        return None
+    return BoxCox(params.box_cox, params.box_cox_scale).constant()
 
 
 def map_leaves(

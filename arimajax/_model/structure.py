@@ -28,6 +28,11 @@ class Structure(NamedTuple):
     def sizes(self) -> tuple[AnyArray, AnyArray, AnyArray, AnyArray]:
         return self.p, self.q, self.P, self.Q
 
+    @property
+    def levelless(self) -> AnyArray:
+        """Whether the model has neither a constant nor differences, and so reverts to zero."""
+        return self.constant + self.d + self.D == 0
+
     def stacked(self) -> AnyArray:
         """`(..., 8)`, with the fields in order."""
         return namespace(self.p).stack(self, axis=-1)

@@ -3,18 +3,19 @@
 import dataclasses
 from typing import Any, Literal
 
-import jax
 import numpy as np
 from jax import Array
 
+from arimajax._estimate.caveats import missing_forecasts, warn_of_caveats
 from arimajax._estimate.regression import Design, standardise
 from arimajax._estimate.result import Fit, open_fit
-from arimajax._estimate.status import list_series, warn
+from arimajax._estimate.warning import list_regressors, list_series, warn
 from arimajax._filter.routing import route_models
 from arimajax._filter.tile import Task, run_task
-from arimajax._model.mixed import structure_of
-from arimajax._model.params import map_leaves
+from arimajax._model.mixed import is_seasonal, structure_of
+from arimajax._model.params import box_cox_of, map_leaves
 from arimajax._model.structure import Structure
+from arimajax._predict.bounds import Extent
 from arimajax._predict.moments import future_moments
 from arimajax._predict.result import Forecast, from_transformed
 from arimajax._runtime.batch import run_batch
@@ -26,6 +27,7 @@ from arimajax._runtime.inputs import (
     broadcast_batches,
 )
 from arimajax._runtime.job import Rows
+from arimajax._runtime.labels import Labels, unlabel
 from arimajax._runtime.loops import map_tiles
 from arimajax._runtime.precision import (
     AnyArray,
@@ -67,6 +69,7 @@ def forecast(
     """
     fit, caller = open_fit(fit, exog)
     corrected = read_variance(variance)
+    exog = follow(fit._labels.fitting(fit.shape), exog, is_seasonal(fit.params))
     future = untraced(read_future(exog, horizon, fit._exog.shape[-1], fit.shape))
     if cumulative and fit.params.box_cox is not None:
         raise ValueError(
@@ -75,7 +78,16 @@ def forecast(
     result = predict(fit, future, corrected, caller, bool(cumulative))
     if not caller.traced:
         warn_of_unknown_effects(fit, future, caller)
+        warn_of_missing_forecasts(fit, result.mean, future)
     return caller.deliver(result)
+
+
+def follow(past: Labels, exog: Any, seasonal: bool) -> Any:
+    """Future regressors in the order of the fit's, whose times they must go on from."""
+    _, exog, ahead = unlabel(None, exog, False, past)
+    if ahead.timelines:
+        past.then(ahead, "exog", seasonal)
+    return exog
 
 
 def read_variance(variance: Any) -> bool:
@@ -109,33 +121,29 @@ def error_moments(
 
 @broadcasting()
 def finish(
-    fit: Fit, mean: AnyArray, std: AnyArray, exog: AnyArray, corrected: bool, total: bool = False
+    fit: Fit,
+    mean: AnyArray,
+    std: AnyArray,
+    exog: AnyArray,
+    corrected: bool,
+    total: bool = False,
+    extent: Extent | None = None,
 ) -> Forecast:
-    """From the moments of the regression errors at unit sigma."""
+    """From the moments of the regression errors at unit sigma. By default `extent` is the fit's."""
     xp = namespace(mean)
     if exog.shape[-1]:
         mean = mean + regression_effect(fit.params.beta, exog)
     mean = xp.cumsum(mean, axis=-1) if total else mean
     with np.errstate(invalid="ignore"):
         std = xp.where(xp.isnan(mean), np.nan, std * forecast_sigma(fit, corrected)[..., None])
-    if fit.params.box_cox is None:
+    if (box_cox := box_cox_of(fit.params)) is None:
         return Forecast(mean, std)
-    return from_transformed(mean, std, *power_and_floor(fit))
+    return from_transformed(mean, std, box_cox.over_time(), extent or Extent.of(fit._y))
 
 
 def forecast_sigma(fit: Fit, corrected: bool) -> AnyArray:
     sigma = namespace(fit.params.sigma2).sqrt(fit.params.sigma2)
     return sigma * fit._variance_correction**0.5 if corrected else sigma
-
-
-@broadcasting()
-def power_and_floor(fit: Fit) -> tuple[AnyArray, AnyArray]:
-    """Lambda, and the least value to forecast under it, each (..., 1)."""
-    power: AnyArray = fit.params.box_cox
-    xp = namespace(power, fit._y)
-    power = power if xp is np else jax.lax.stop_gradient(power)
-    signed = xp.any(fit._y < 0, axis=-1) | (power == 1)
-    return power[..., None], xp.where(signed, -np.inf, 0)[..., None]
 
 
 @broadcasting()
@@ -147,6 +155,10 @@ def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
     effect = xp.matmul(xp.where(known, exog, 0), beta[..., None], **extra)
     needed = xp.matmul(~known, beta[..., None] != 0, **extra)
     return xp.where(needed, np.nan, effect)[..., 0]
+
+
+def warn_of_missing_forecasts(fit: Fit, mean: AnyArray, future: AnyArray) -> None:
+    warn_of_caveats(missing_forecasts(np.asarray(fit.ok), fit.params.beta, mean, future))
 
 
 def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:
@@ -174,12 +186,12 @@ def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:
         affected = np.zeros(batch, bool)
         affected[suspect] = changed.any(-1)
         columns = np.flatnonzero(changed.any(0)).tolist()
+        regressors = list_regressors(columns, fit._labels.regressors)
         warn(
-            [
-                f"The effect of exog column(s) {columns} is unknown for {list_series(affected)}.",
-                "They were dropped as constant or redundant in the past, but are not so in the "
-                "future. The forecasts give them no effect.",
-            ]
+            affected,
+            f"The effect of {regressors} is unknown for {list_series(affected)}.",
+            "They were dropped as constant or redundant in the past, but are not so in the "
+            "future. The forecasts give them no effect.",
         )
 
 

@@ -10,13 +10,17 @@ from jax import Array
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._filter.tile import Task, Tile, run_task
 from arimajax._model.box_cox import restore
+from arimajax._model.mixed import is_seasonal
+from arimajax._model.params import box_cox_of
 from arimajax._model.polynomials import extend
+from arimajax._predict.bounds import Extent
 from arimajax._predict.forecast import (
+    follow,
     forecast_sigma,
-    power_and_floor,
     read_future,
     read_variance,
     regression_effect,
+    warn_of_missing_forecasts,
     warn_of_unknown_effects,
 )
 from arimajax._predict.in_sample import standardised_errors
@@ -24,7 +28,7 @@ from arimajax._predict.moments import final_state, future_mean
 from arimajax._predict.simulate import draw_values, read_key, series_key, series_numbers
 from arimajax._runtime.batch import align
 from arimajax._runtime.inputs import as_integer
-from arimajax._runtime.precision import AnyArray, namespace, untraced
+from arimajax._runtime.precision import AnyArray, broadcasting, namespace, untraced
 from arimajax.stats._basics import centred, close_up
 
 _MAX_DRAWS = 10**8
@@ -63,23 +67,31 @@ def sample_paths(
     """
     bits, kind = read_key(key)
     fit, caller = open_fit(fit, exog, bits if isinstance(bits, jax.core.Tracer) else None)
+    exog = follow(fit._labels.fitting(fit.shape), exog, is_seasonal(fit.params))
     future, bits = untraced((read_future(exog, horizon, fit._exog.shape[-1], fit.shape), bits))
     steps, corrected = future.shape[-2], read_variance(variance)
     count = as_integer(n_paths, "n_paths", 1, _MAX_DRAWS // steps)
     task = Task(_paths, (steps, count, bool(bootstrap), kind), steps * count)
     extras = forecast_sigma(fit, corrected), align(bits, 1, fit.shape), series_numbers(fit.shape)
-    paths = run_task(task, fit._model, caller, extras)
+    centre, deviations = run_task(task, fit._model, caller, extras)
     if future.shape[-1]:
-        paths = paths + regression_effect(fit.params.beta, future)[..., None, :]
-        if not caller.traced:
-            warn_of_unknown_effects(fit, future, caller)
-    if fit.params.box_cox is not None:
-        power, floor = (x[..., None] for x in power_and_floor(fit))
-        paths = namespace(paths).maximum(restore(paths, power), floor)
-    return caller.deliver(paths)
+        centre = centre + regression_effect(fit.params.beta, future)
+    if not caller.traced:
+        warn_of_unknown_effects(fit, future, caller)
+        warn_of_missing_forecasts(fit, centre, future)
+    if (box_cox := box_cox_of(fit.params)) is None:
+        return caller.deliver(centre[..., None, :] + deviations)
+    with broadcasting():
+        box_cox, extent = box_cox.over_time(), Extent.of(fit._y)
+        z = extent.raised(centre, box_cox)[..., None, :] + deviations
+        floor = extent.floor(box_cox)[..., None]
+        return caller.deliver(namespace(z).maximum(restore(z, box_cox.over_time()), floor))
 
 
-def _paths(tile: Tile, sigma: Array, bits: Array, index: Array, *settings: Any) -> Array:
+def _paths(
+    tile: Tile, sigma: Array, bits: Array, index: Array, *settings: Any
+) -> tuple[Array, Array]:
+    """The forecast, and the deviations of the paths from it."""
     horizon, count, bootstrap, kind = settings
 
     def shocks(bits: Array, index: Array, residuals: Array | None) -> Array:
@@ -103,7 +115,7 @@ def _paths(tile: Tile, sigma: Array, bits: Array, index: Array, *settings: Any) 
         unit = jnp.eye(horizon)[..., None] * jnp.ones_like(sigma)
         factor = _deviations(tile, state, unit)
         deviations = jnp.einsum("tsl,spl->ptl", factor, draws, precision="highest")
-    return future_mean(tile, state, horizon) + deviations
+    return future_mean(tile, state, horizon), deviations
 
 
 def _deviations(tile: Tile, state: Any, shocks: Array) -> Array:

@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from arimajax._model.box_cox import moments, restore
+from arimajax._model.box_cox import BoxCox, moments, restore
 from arimajax._model.params import describe
+from arimajax._predict.bounds import Extent
 from arimajax._predict.conformal import conformal_quantile
 from arimajax._runtime.indexing import batch_length, index_batch
 from arimajax._runtime.inputs import as_array, as_fractions, interval_half_width, normal_quantiles
 from arimajax._runtime.precision import AnyArray, namespace
+
+# Under Box-Cox a mean stays below the quantile this many deviations up, inside the 95% interval.
+# It also stays below the largest value seen, or this many medians if that is more.
+_UPPER, _MEAN_OVER_MEDIAN = 1.9, 2
 
 
 class _Transformed(NamedTuple):
@@ -20,7 +25,7 @@ class _Transformed(NamedTuple):
 
     centre: AnyArray
     spread: AnyArray
-    power: AnyArray
+    box_cox: BoxCox
 
 
 @jax.tree_util.register_dataclass
@@ -30,6 +35,7 @@ class Forecast:
 
     They are normal, or normal under a Box-Cox transformation. In that case the median and the
     quantiles are exact, and the mean and standard deviation come from a nine-point quadrature.
+    The mean is then held within the 95% interval, and on the scale of the data.
     After `calibrate`, the quantiles come from past errors.
 
     Attributes:
@@ -102,11 +108,11 @@ class Forecast:
         else:
             each = [conformal_quantile(self._scores, one) for one in z.ravel().tolist()]
             z = namespace(*each).stack(each, axis=-2) if several else each[0]
-        (centre, spread, power), bounds = parts
+        (centre, spread, box_cox), bounds = parts
         xp = namespace(centre)
         z = z.astype(spread.dtype).reshape((1,) * (spread.ndim - z.ndim) + z.shape)
         # The median does not depend on the spread, even if that is infinite.
-        value = restore(centre + z * xp.where(z == 0, 0, spread), power)
+        value = restore(centre + z * xp.where(z == 0, 0, spread), box_cox)
         return xp.clip(value, *bounds) if bounds else value
 
     def __getitem__(self, key: Any) -> "Forecast":
@@ -127,12 +133,18 @@ class Forecast:
         return f"Forecast(mean={describe(self.mean)}, std={describe(self.std)})"
 
 
-def from_transformed(
-    centre: AnyArray, spread: AnyArray, power: AnyArray, floor: AnyArray
-) -> Forecast:
-    """Forecasts on the original scale, held above `floor`."""
-    xp = namespace(centre)
-    power, floor = (xp.broadcast_to(x, centre.shape) for x in (power, floor))
-    mean, std = moments(centre, spread, power, floor)
+def from_transformed(centre: AnyArray, spread: AnyArray, box_cox: BoxCox, data: Extent) -> Forecast:
+    """Forecasts on the original scale."""
+    xp, centre = namespace(centre), data.raised(centre, box_cox)
+    power, scale, floor = (
+        xp.broadcast_to(x, centre.shape) for x in (*box_cox, data.floor(box_cox))
+    )
+    box_cox = BoxCox(power, scale)
+    mean, std = moments(centre, spread, box_cox, floor)
+    # A wide lognormal owes its mean to a tail that the data say nothing of.
+    median, upper = (restore(z, box_cox) for z in (centre, centre + _UPPER * spread))
+    with np.errstate(over="ignore"):
+        most = xp.minimum(upper, xp.maximum(_MEAN_OVER_MEDIAN * median, data.peak))
+    mean = xp.where((floor == 0) & (mean > most), xp.maximum(most, 0), mean)
     bounds = mean, floor, xp.full_like(floor, np.inf)
-    return Forecast(mean, std, bounds, _Transformed(centre, spread, power))
+    return Forecast(mean, std, bounds, _Transformed(centre, spread, box_cox))

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from arimajax._estimate.status import list_series, warn
+from arimajax._estimate.warning import list_series, warn
 from arimajax._filter.filters import Chandrasekhar, Innovation
 from arimajax._filter.series import Series
 from arimajax._filter.tile import stationary_arma
@@ -24,7 +24,7 @@ from arimajax._model.mixed import (
     structure_of,
 )
 from arimajax._model.orders import Orders
-from arimajax._model.params import align_params, arma_of, batch_shape
+from arimajax._model.params import align_params, arma_of, batch_shape, box_cox_of
 from arimajax._model.polynomials import extend, resize
 from arimajax._predict.forecast import regression_effect
 from arimajax._runtime.batch import align, run_batch
@@ -101,9 +101,8 @@ def simulate(
     if not caller.traced:
         _report_invalid(np.isnan(y[..., 0]))
     y = y + align(regression_effect(params.beta, exog), 1, batch) if exog.shape[-1] else y
-    if params.box_cox is not None:
-        power = jax.lax.stop_gradient(params.box_cox) if caller.traced else params.box_cox
-        y = restore(y, align(power, 0, batch)[..., None])
+    if box_cox := box_cox_of(align_params(params, batch)):
+        y = restore(y, box_cox.over_time())
     return caller.deliver(y)
 
 
@@ -134,7 +133,7 @@ class _SimulateJob:
             return extend(jnp.zeros((differences.max_degree, *index.shape)), w + mean, differences)
         arma = arma_of(params)
         past = resize(
-            transform(past, params.box_cox)[::-1], arma.ar_degree + differences.max_degree
+            transform(past, box_cox_of(params))[::-1], arma.ar_degree + differences.max_degree
         )
         intercept = mean * jnp.sum(arma.ar_polynomial(arma.ar_degree), axis=0)
         return extend(
@@ -202,4 +201,4 @@ def _report_invalid(invalid: AnyArray) -> None:
     if invalid.size and invalid.all():
         raise ValueError(reason)
     if invalid.any():
-        warn([f"Draws are NaN for {list_series(invalid)}.", reason])
+        warn(invalid, f"Draws are NaN for {list_series(invalid)}.", reason)

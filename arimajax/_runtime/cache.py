@@ -8,9 +8,11 @@ import contextlib
 import functools
 import hashlib
 import io
+import logging
 import os
 import pickle
 import secrets
+import stat
 import sys
 import types
 import zlib
@@ -31,13 +33,16 @@ _SETTINGS = "jax_default_matmul_precision", "jax_default_prng_impl", "jax_threef
 
 _folder: Path | None = None
 
+log = logging.getLogger("arimajax")
+
 
 def cache_compilations(folder: str | os.PathLike[str] | None = None) -> Path:
     """Keep compiled programs on disk from now on, and return their folder.
 
     Later processes that do the same skip the tracing and compilation of eager calls. It also turns
     on JAX's persistent cache, which spares jitted ones their compilation. The folder holds code
-    that will be run, so nobody else should be able to write to it. It can be deleted at any time.
+    that will be run. So it is made private, and one that another user owns or can write to is not
+    used. It can be deleted at any time.
 
     Args:
         folder: By default the one that JAX was given, or `arimajax` in the user's cache folder.
@@ -48,29 +53,52 @@ def cache_compilations(folder: str | os.PathLike[str] | None = None) -> Path:
         import platformdirs  # noqa: PLC0415 (so that all else runs where it is not installed)
 
         folder = platformdirs.user_cache_path("arimajax")
-    _folder = Path(folder).expanduser()
-    jax.config.update("jax_compilation_cache_dir", str(_folder))
+    chosen = Path(folder).expanduser()
+    _folder = chosen if _make_private(chosen) else None
+    if _folder is None and chosen.is_dir():
+        log.warning(
+            f"No compiled program is kept in or loaded from {chosen}, since another user owns it "
+            "or can write to it. Delete it, or choose another folder."
+        )
+    jax.config.update("jax_compilation_cache_dir", _folder and str(_folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     compilation_cache.reset_cache()
-    return _folder
+    return chosen
 
 
 def kept(build: Callable[[str], Any], description: Any, devices: tuple[Any, ...]) -> Any:
     """What `build` compiles, given a name. A cache that is damaged or full costs only time."""
     path = _path(description, devices)
-    if path is None:
+    if path is None or not (_make_private(path.parent.parent) and _make_private(path.parent)):
         return build("batch")
-    with contextlib.suppress(OSError, zlib.error, jax.errors.JaxRuntimeError):
-        code, inputs, outputs = pickle.loads(zlib.decompress(path.read_bytes()))
-        return deserialize_and_load(code, inputs, outputs, devices[0].client, devices)
+    # Unpickling bytes that are damaged can raise an error of nearly any type.
+    with contextlib.suppress(Exception), path.open("rb") as entry:
+        if _is_private(os.fstat(entry.fileno())):
+            code, inputs, outputs = pickle.loads(zlib.decompress(entry.read()))
+            return deserialize_and_load(code, inputs, outputs, devices[0].client, devices)
     # A program from JAX's cache would be stored without its kernels. A new name is never in it.
     program = build(f"batch_{secrets.token_hex(8)}")
     with contextlib.suppress(OSError, ValueError, NotImplementedError, jax.errors.JaxRuntimeError):
         stored = zlib.compress(pickle.dumps(serialize(program)), 1)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
+        path.unlink(missing_ok=True)
+        with replacing(path, 0o600) as file:
             file.write(stored)
     return program
+
+
+def _make_private(folder: Path) -> bool:
+    """Make the folder if it is not there, and say whether only this user can write to it."""
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        return _is_private(folder.stat())
+    except OSError:
+        return False
+
+
+def _is_private(status: os.stat_result) -> bool:
+    if sys.platform == "win32":  # Its access lists do not show in the mode.
+        return True
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def _path(description: Any, devices: tuple[Any, ...]) -> Path | None:

@@ -20,7 +20,13 @@ from arimajax._runtime.sizes import Target, one_by_one, round_up, tile_and_chunk
 
 # Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
 _SHORTEST = 160
+# A running program cannot be interrupted. So on a CPU one call gets no more than this many numbers
+# of state times time steps, which take under a second to fit, unless a single tile has more.
+_CPU_CALL_WORK = 2**28
 Index = NDArray[np.intp]
+
+# The process that first ran a program. A fork inherits this, but not the threads that XLA runs on.
+_first_process: int | None = None
 
 
 def run_eager(
@@ -32,6 +38,7 @@ def run_eager(
     advance: Advance,
     crop: Callable[[Any], Any],
 ) -> Any:
+    refuse_fork()
     size = math.prod(batch)
     layout = batch or (1,)
     rows = jax.tree.map(lambda x: np.broadcast_to(x, layout + x.shape[len(batch) :]), rows)
@@ -50,6 +57,9 @@ def run_eager(
         if getattr(jobs[index], "alone", False) and one_by_one(caller.platform, one_row[1], size):
             lanes = capacity = 1
         shapes = _chunk_shapes(rows, len(layout), capacity * spread)
+        if caller.platform == "cpu":
+            steps = max((x.shape[1] for x in jax.tree.leaves(shapes.history)), default=1)
+            capacity = min(capacity, lanes * max(1, _CPU_CALL_WORK // (lanes * one_row[0] * steps)))
         chunks = _split(members, capacity, lanes, workers, spread)
         plans.append((jobs[index], Target(caller.platform, lanes), shapes, chunks))
 
@@ -82,12 +92,27 @@ def run_eager(
     return jax.tree.unflatten(tree, [x.reshape(batch + x.shape[1:]) for x in results])
 
 
+def refuse_fork() -> None:
+    """Raise in a forked process, where a program would wait for ever."""
+    global _first_process
+    _first_process = _first_process or os.getpid()
+    if _first_process != os.getpid():
+        raise RuntimeError(
+            "This process was forked after arimajax had run, and JAX would hang in it. Start "
+            'workers with multiprocessing.get_context("spawn"), or pass all series in one call, '
+            "which uses every core."
+        )
+
+
 def _map(function: Callable[[Any], Any], items: list[Any], workers: int) -> Iterator[Any]:
     if min(workers, len(items)) < 2:
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(workers) as pool:
+    pool = ThreadPoolExecutor(workers)
+    try:
         yield from pool.map(function, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # An interruption waits for no call.
 
 
 @functools.lru_cache(maxsize=128)

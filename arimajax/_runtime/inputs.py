@@ -9,18 +9,30 @@ from typing import Any
 import jax
 import numpy as np
 
+from arimajax._runtime.labels import Labels, is_pandas, unlabel
 from arimajax._runtime.precision import AnyArray, is_float, namespace, untraced
+from arimajax._runtime.timeline import Timeline
 
 MAX_LENGTH = 10_000_000
 MAX_REGRESSORS = 500
 
 
 def as_array(value: Any, name: str) -> AnyArray:
-    """A real array. JAX arrays stay JAX's, and floats keep their type."""
-    if isinstance(value, list | tuple) and any(
-        isinstance(x, jax.Array) for x in jax.tree.leaves(value)
-    ):
-        value = jax.numpy.asarray(value)
+    """A real array. JAX arrays stay JAX's, and floats keep their type.
+
+    Masked values become NaN. Pandas labels are refused unless they are row numbers or even steps.
+    """
+    if isinstance(value, list | tuple):
+        leaves = jax.tree.leaves(value)
+        examples = dict(zip(map(type, leaves), leaves, strict=True)).values()
+        if any(is_pandas(x) or np.ma.isMaskedArray(x) for x in examples):
+            value = jax.tree.map(lambda x: as_array(x, name), value)
+        if any(isinstance(x, jax.Array) for x in examples):
+            value = jax.numpy.asarray(value)
+    elif is_pandas(value) and (timeline := Timeline.of(value.index, name)):
+        timeline.check_steps(name, seasonal=False)
+    elif isinstance(value, np.ma.MaskedArray) and value.dtype == object:
+        value = value.filled(np.nan)
     try:
         x = value if isinstance(value, jax.Array | np.ma.MaskedArray) else np.asarray(value)
         if x.dtype == object and not any(isinstance(item, str | bytes) for item in np.ravel(x)):
@@ -90,13 +102,9 @@ def interval_half_width(level: Any) -> AnyArray:
     return -normal_quantiles((1 - as_fractions(level, "level", "0.95 for a 95% interval")) / 2)
 
 
-def as_series(y: Any) -> AnyArray:
-    """`y` as (..., T)."""
-    if hasattr(y, "columns"):
-        raise TypeError(
-            "y is a data frame, whose time runs down the rows, but time must be the last axis. "
-            "Pass one column, or df.to_numpy().T for one series per column."
-        )
+def as_series(y: Any, seasonal: bool = False) -> AnyArray:
+    """`y` as (..., T). `seasonal` tells whether a skipped period would put a season out of step."""
+    y = unlabel(y, None, seasonal)[0]
     lengths = _lengths(y, 1)
     y = as_array(y, "y") if lengths is None else _pad_left(y, lengths, "y")
     if y.ndim == 0:
@@ -105,14 +113,17 @@ def as_series(y: Any) -> AnyArray:
     return y
 
 
-def as_sample(y: Any, exog: Any) -> tuple[AnyArray, AnyArray, tuple[int, ...]]:
-    """Data to estimate from, and their batch shape."""
+def as_sample(
+    y: Any, exog: Any, seasonal: bool
+) -> tuple[AnyArray, AnyArray, tuple[int, ...], Labels]:
+    """Data to estimate from, their batch shape and their labels."""
+    y, exog, labels = unlabel(y, exog, seasonal)
     y, exog = untraced(as_data(y, exog))
     if y.ndim == 2 and y.shape[0] > 1 and y.shape[1] == 1:
         raise ValueError(
             f"y is a column of shape {y.shape}, but time must be the last axis. Pass y[:, 0]."
         )
-    return y, exog, broadcast_batches(y=y.shape[:-1], exog=exog.shape[:-2])
+    return y, exog, broadcast_batches(y=y.shape[:-1], exog=exog.shape[:-2]), labels
 
 
 def as_data(y: Any, exog: Any) -> tuple[AnyArray, AnyArray]:

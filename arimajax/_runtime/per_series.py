@@ -16,15 +16,20 @@ from arimajax._runtime.sizes import Target
 
 
 def per_series(
-    function: Callable[..., Any], y: Any, *settings: Hashable, width: int = 1, timed: bool = False
+    function: Callable[..., Any],
+    y: Any,
+    *settings: Hashable,
+    width: int = 1,
+    timed: bool = False,
+    seasonal: bool = False,
 ) -> Any:
     """`function(series, *settings)` for each series of `y`, in the caller's kind of array.
 
     The function may be given leading NaN. Its results have about `width` numbers or, if `timed`,
-    one for each time step.
+    one for each time step. `seasonal` is as for `as_series`.
     """
     caller = Caller.of(y)
-    y = untraced(as_series(y))
+    y = untraced(as_series(y, seasonal))
     batch, length = y.shape[:-1], y.shape[-1]
     job = _SeriesJob(function, settings, width)
     rows = Rows(at_least_one_step(align(y, 1, batch), -1), None)

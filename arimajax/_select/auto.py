@@ -13,10 +13,10 @@ from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fit import is_auto, read_lambdas
 from arimajax._estimate.recipe import OwnOrders, Recipe
 from arimajax._estimate.result import Fit, as_fit, make_fit, own_copy, simplify
-from arimajax._estimate.status import Status, warn_of_failures
+from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._filter.loglik import score
 from arimajax._filter.routing import history
-from arimajax._model.box_cox import transform, vanishes
+from arimajax._model.box_cox import BoxCox, transform
 from arimajax._model.mixed import mix
 from arimajax._model.orders import MAX_SEASON, Orders
 from arimajax._model.params import build_params
@@ -82,15 +82,16 @@ def auto_fit(
                [0, 1, 0]], dtype=int32)
     """
     caller = read_caller(y, exog, box_cox)
-    y, exog, batch = as_sample(y, exog)
+    y, exog, batch, labels = as_sample(y, exog, season_length != 1)
     options = {"criterion": criterion, "search": search, **options}
     plan, given = read_search(season_length, box_cox, options, batch)
     with progress_bar(math.prod(batch), progress) as advance:
         found = select(plan, y, exog, given, 1, caller, advance)
     warn_of_failures(found.ranked(0).status)
+    count_lost_values(y, exog)
     y, exog = own_copy(y, exog)
     recipe = Recipe.of(plan, batch, **given)
-    return simplify(make_fit(found.ranked(0), y, exog, caller, recipe, found.candidates))
+    return simplify(make_fit(found.ranked(0), y, exog, caller, labels, recipe, found.candidates))
 
 
 def candidates(fit: Fit) -> Candidates:
@@ -169,12 +170,18 @@ def select(
             if not season:
                 seasons = stats.season_length(regression_residuals(data, caller))
             power = powers(plan, take(given, rows), data.y, seasons)
-            modelled = data._replace(y=transform(data.y, None if power is None else power[:, None]))
+            box_cox = _transformation(data.y, power, np.False_, caller)
+            modelled = _transformed(data, box_cox)
             residuals = regression_residuals(modelled, caller)
             profile = identify(modelled, residuals, seasons, d[rows], D[rows], options)
+            if box_cox is not None and options.constant is False:
+                box_cox = _transformation(data.y, power, profile.d + profile.D == 0, caller)
+                modelled = _transformed(data, box_cox)
+            # Without a constant, a transformed series would revert to 1, whatever its units.
+            profile = profile._replace(needs_level=profile.needs_level | (box_cox is not None))
             outcome = search(modelled, profile, options, keep, caller, advance)
             parts.append(
-                outcome if power is None else _restore(outcome, data, power, options.widths, caller)
+                _restore(outcome, data, box_cox, options.widths, caller) if box_cox else outcome
             )
 
     best, record = jax.tree.map(join_padded, *parts)
@@ -213,21 +220,26 @@ def powers(plan: OwnOrders, given: dict[str, AnyArray], y: AnyArray, seasons: An
     return power
 
 
+def _transformation(
+    y: AnyArray, power: AnyArray | None, levelless: AnyArray, caller: Caller
+) -> BoxCox | None:
+    return None if power is None else BoxCox.choose(y.T, power, levelless, False, caller.dtype)
+
+
+def _transformed(data: Data, box_cox: BoxCox | None) -> Data:
+    return data._replace(y=transform(data.y, box_cox and box_cox.over_time()))
+
+
 def _restore(
-    outcome: Outcome, data: Data, power: AnyArray, widths: Orders, caller: Caller
+    outcome: Outcome, data: Data, box_cox: BoxCox, widths: Orders, caller: Caller
 ) -> Outcome:
     """Add the Jacobian. It depends on the differencing alone, which a series' candidates share."""
     best, record = outcome
-    estimates, powers = best.estimates, np.broadcast_to(power[:, None], best.series.shape)
-    plain = estimates.params
-    params = build_params(widths, plain, plain.beta, plain.sigma2, plain.mean, powers)
+    estimates, plain = best.estimates, best.estimates.params
+    each = BoxCox(*(np.broadcast_to(x[:, None], best.series.shape) for x in box_cox))
+    params = build_params(widths, plain, plain.beta, plain.sigma2, plain.mean, each)
     leader = mix(*take((params, best.structure), (slice(None), 0)))
-    jacobian = score(leader, *data, power.shape, caller).log_jacobian[:, None]
-    lost = vanishes(data.y.T, power)[:, None]
-    params, loglik = jax.tree.map(
-        lambda x: np.where(lost.T, np.nan, x.T).T, (params, estimates.loglik + jacobian)
-    )
-    status = np.where(lost, np.int32(Status.LOW_PRECISION), estimates.status)
-    estimates = estimates._replace(params=params, loglik=loglik, status=status)
+    jacobian = score(leader, *data, data.y.shape[:1], caller).log_jacobian[:, None]
+    estimates = estimates._replace(params=params, loglik=estimates.loglik + jacobian)
     record = dataclasses.replace(record, criterion=record.criterion - 2 * jacobian)
     return Outcome(best._replace(estimates=estimates), record)

@@ -7,9 +7,15 @@ import numpy as np
 
 from arimajax._estimate.recipe import Recipe
 from arimajax._estimate.result import make_fit
-from arimajax._estimate.status import warn_of_failures
+from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._model.mixed import structure_of
-from arimajax._predict.forecast import predict, read_future, warn_of_unknown_effects
+from arimajax._predict.forecast import (
+    follow,
+    predict,
+    read_future,
+    warn_of_missing_forecasts,
+    warn_of_unknown_effects,
+)
 from arimajax._predict.result import Forecast
 from arimajax._runtime.inputs import as_integer, as_sample
 from arimajax._runtime.precision import AnyArray
@@ -57,9 +63,11 @@ def ensemble_forecast(
     """
     keep = as_integer(n_models, "n_models", 1, 100)
     caller = read_caller(y, exog, future_exog)
-    y, exog, batch = as_sample(y, exog)
+    y, exog, batch, labels = as_sample(y, exog, season_length != 1)
+    count_lost_values(y, exog)
     if exog.shape[-1] and future_exog is None:
         raise ValueError(f"With exog, pass future_exog of shape (..., horizon, {exog.shape[-1]}).")
+    future_exog = follow(labels.fitting(batch), future_exog, season_length != 1)
     future = np.asarray(read_future(future_exog, horizon, exog.shape[-1], batch))
     host = caller.host
 
@@ -71,12 +79,13 @@ def ensemble_forecast(
         with progress_bar(math.prod(batch), progress) as advance:
             found = select(plan, values, exog, given, keep, host, advance)
         for rank in range(keep):
-            fit = make_fit(found.ranked(rank), values, exog, host, Recipe.of(plan, batch))
+            fit = make_fit(found.ranked(rank), values, exog, host, labels, Recipe.of(plan, batch))
             forecast = predict(fit, future, True, host)
             forecasts.append((forecast.median, _spread(forecast)))
             if len(forecasts) == 1:
                 warn_of_failures(fit.status)
                 warn_of_unknown_effects(fit, future, host)
+                warn_of_missing_forecasts(fit, forecast.mean, future)
         criteria.append(np.moveaxis(found.criterion, -1, 0))
         seasonal = structure_of(fit.params).season > 1
         shares.append(np.where(seasonal | (power is None), 1, _LOG_WITHOUT_SEASON))

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from arimajax import stats
+from arimajax._estimate.caveats import sees_every_period
 from arimajax._estimate.regression import Design, standardise
 from arimajax._filter.routing import route
 from arimajax._model.orders import MAX_DIFFERENCES, MAX_SEASONAL_DIFFERENCES, Orders
@@ -21,6 +22,8 @@ from arimajax._runtime.sizes import Target
 from arimajax._select.options import Options
 from arimajax.stats._basics import noise_in
 
+# With fewer values than this, a criterion cannot be trusted to drop the mean or to add much.
+FEW = 10
 # An exact cycle is looked for up to this length. It must be seen this often, in this many pairs.
 _LONGEST_CYCLE, _REPEATS, _PAIRS = 24, 3, 8
 
@@ -44,6 +47,7 @@ class Profile(NamedTuple):
     count: AnyArray  # Of its observed values.
     gaps: AnyArray
     span: AnyArray
+    needs_level: AnyArray  # Whether a model without differences must have a constant.
 
 
 def read_differences(
@@ -88,7 +92,8 @@ def identify(
         strong = stats.nsdiffs(
             x[own], length, threshold=options.seasonal_threshold, max_D=options.max_D
         )
-        D[own] = np.minimum(strong, room[own]) * _sees_every_position(x[own], length)
+        # A seasonal difference cannot forecast a period of the season that was never observed.
+        D[own] = np.minimum(strong, room[own]) * sees_every_period(~np.isnan(x[own]), length)
     # No stationary model continues a pattern that repeats without error, whatever its length.
     if (free := (room > 0) & (D == 0)).any():
         cycle = np.ones_like(season)
@@ -102,13 +107,8 @@ def identify(
             w[own] = stats.difference(w[own], (length,) * times)
         needed = stats.ndiffs(w, test=options.test, alpha=options.alpha, max_d=options.max_d)
         d = np.where(d < 0, np.minimum(needed, most - D), d)
-    return Profile(season, d, D, np.sum(~np.isnan(x), axis=1), *route(*data))
-
-
-def _sees_every_position(x: AnyArray, season: int) -> AnyArray:
-    """A seasonal difference cannot forecast a position in the season that was never observed."""
-    seen: AnyArray = np.pad(~np.isnan(x), ((0, 0), (0, -x.shape[1] % season)))
-    return seen.reshape(len(x), -1, season).any(1).all(1)
+    count = np.sum(~np.isnan(x), axis=1)
+    return Profile(season, d, D, count, *route(*data), count < FEW)
 
 
 def _exact_cycle(y: Array) -> Array:

@@ -7,12 +7,11 @@ import numpy as np
 
 from arimajax._model.orders import MAX_LAG
 from arimajax._runtime.precision import AnyArray
-from arimajax._select.identify import Profile
+from arimajax._select.identify import FEW, Profile
 from arimajax._select.options import Options
 
-# With fewer values than this, a criterion cannot be trusted to drop the mean or to add much.
-_FEW = 10
-# With fewer than this, a (2, d, 2) that beats the simple models has mostly found a chance cycle.
+# With fewer values than this, a (2, d, 2) that beats the simple models has mostly found a chance
+# cycle.
 _SHORT = 50
 _STEPS = [step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)]
 # The neighbours of Hyndman and Khandakar (2008): p and q, or P and Q, move by one; or the constant.
@@ -41,7 +40,7 @@ class Bounds(NamedTuple):
         p = np.minimum(options.max_p, np.where(P > 0, np.minimum(third, season - 1), third))
         q = np.minimum(options.max_q, np.where(Q > 0, np.minimum(third, season - 1), third))
         differences = profile.d + profile.D
-        may, must = differences <= 1, (differences == 0) & (profile.count < _FEW)
+        may, must = differences <= 1, (differences == 0) & profile.needs_level
         if options.constant is not None:
             may = must = np.full_like(may, options.constant)
         seasonal = options.max_seasonal_order
@@ -63,7 +62,7 @@ class Bounds(NamedTuple):
 def openings(profile: Profile, bounds: Bounds, options: Options) -> AnyArray:
     """The first models of each series, (series, n, 5): the start, noise, an AR and an MA."""
     plain = np.where(profile.count < _SHORT, 1, 2)
-    seasonal = np.where(profile.count < _FEW, 0, 1)
+    seasonal = np.where(profile.count < FEW, 0, 1)
     given = options.start_p, options.start_q, options.start_P, options.start_Q, None
     usual = plain, plain, seasonal, seasonal, np.ones_like(plain)
     start = np.column_stack(

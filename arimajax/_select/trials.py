@@ -13,7 +13,7 @@ from arimajax._estimate.regression import Design
 from arimajax._estimate.starts import Tries
 from arimajax._model.constraints import is_stationary
 from arimajax._model.orders import Orders
-from arimajax._model.params import Params, build_params, resized_arma
+from arimajax._model.params import Params, box_cox_of, build_params, resized_arma
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
 from arimajax._runtime.batch import run_batch
@@ -115,7 +115,7 @@ class _TrialJob:
     def widen(self, params: Params) -> Params:
         arma = resized_arma(params, self.widths)
         return build_params(
-            self.widths, arma, params.beta, params.sigma2, params.mean, params.box_cox
+            self.widths, arma, params.beta, params.sigma2, params.mean, box_cox_of(params)
         )
 
 

@@ -30,8 +30,8 @@ def title(ax: Any, text: str) -> None:
     ax.set_title(text, loc="left", fontsize=10, parse_math=False)
 
 
-def one_series(y: Any) -> AnyArray:
-    x = np.asarray(as_series(y), float)
+def one_series(y: Any, seasonal: bool = False) -> AnyArray:
+    x = np.asarray(as_series(y, seasonal), float)
     if x.ndim != 1:
         raise ValueError(f"This plot takes one series, such as y[0]; got shape {x.shape}.")
     return x

@@ -28,7 +28,8 @@ def differences(
 
     Too much differencing raises the deviation, and drives the first correlation towards -0.5.
     """
-    y, season = one_series(y), as_integer(season_length, "season_length", 1, MAX_SEASON)
+    season = as_integer(season_length, "season_length", 1, MAX_SEASON)
+    y = one_series(y, season > 1)
     steps = [(d, 0) for d in range(as_integer(max_d, "max_d", 0, MAX_DIFFERENCES) + 1)]
     steps += [(0, 1), (1, 1)] if season > 1 else []
     times, lags = time_axis(dates, len(y)), usual_lags(y, lags)
@@ -46,7 +47,7 @@ def differences(
 
 def decomposition(y: Any, season_length: int, *, dates: Any = None, **options: Any) -> Figure:
     """The series above its trend, season and remainder. The options are those of `stats.stl`."""
-    y = one_series(y)
+    y = one_series(y, seasonal=True)
     parts = {"series": y, **stats.stl(y, season_length, **options)._asdict()}
     times = time_axis(dates, len(y))
     figure, axes = panels(4, 1, (10, 7), sharex=True)

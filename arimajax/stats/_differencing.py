@@ -56,6 +56,7 @@ def nsdiffs(
         as_integer(season_length, "season_length", 1, MAX_SEASON),
         as_number(threshold, "threshold", 0, 1),
         as_integer(max_D, "max_D", 0, MAX_SEASONAL_DIFFERENCES),
+        seasonal=True,
     )
 
 

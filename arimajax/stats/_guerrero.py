@@ -3,9 +3,10 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from arimajax._model.box_cox import MAX_LAMBDA, SMALLEST_POWER
+from arimajax._model.box_cox import LEAST_LAMBDA_WITH_ZEROS, MAX_LAMBDA, BoxCox, transform
 from arimajax._model.orders import MAX_SEASON
 from arimajax._model.polynomials import resize
 from arimajax._runtime.inputs import as_integer, as_number
@@ -13,8 +14,10 @@ from arimajax._runtime.per_series import per_series
 from arimajax._runtime.precision import AnyArray
 from arimajax.stats._basics import centred, mean, observed_in
 
-# Zero maps to -1 / lambda, which a smaller lambda would turn into an outlier.
-_LEAST_WITH_ZEROS = 0.25
+# A value this many times smaller than its neighbour is as good as zero.
+_NEARLY_ZERO = 50
+# Carried on for this many steps, a series' latest growth may raise it by at most this factor.
+_STEPS_AHEAD, _MOST_GROWTH = 12, 20
 _GRID, _ZOOMS = 33, 5
 
 
@@ -23,8 +26,10 @@ def box_cox_lambda(
 ) -> AnyArray:
     """For each series, the lambda under which its spread depends least on its level, `(...)`.
 
-    It is at least 0.25 for a series with zeros. It is 1, which changes nothing, for a series that
-    has negative values, is flat, or has no more than two seasons.
+    It is at least 0.25 for a series with zeros, or with a value 50 times smaller than its
+    neighbour. For a series that is shooting up, it is large enough that the growth of the last two
+    steps would raise the series at most 20-fold in twelve more. It is 1, which changes nothing, for
+    a series that has negative values, is flat, or has no more than two seasons.
 
     Example:
         >>> import arimajax as aj, numpy as np
@@ -33,7 +38,8 @@ def box_cox_lambda(
     """
     season = as_integer(season_length, "season_length", 1, MAX_SEASON)
     lower = as_number(lower, "lower", -MAX_LAMBDA, MAX_LAMBDA)
-    return per_series(_lambda, y, season, lower, as_number(upper, "upper", lower, MAX_LAMBDA))
+    upper = as_number(upper, "upper", lower, MAX_LAMBDA)
+    return per_series(_lambda, y, season, lower, upper, seasonal=season > 1)
 
 
 def _lambda(y: Array, season: int, lower: float, upper: float) -> Array:
@@ -56,10 +62,7 @@ def _lambda(y: Array, season: int, lower: float, upper: float) -> Array:
         ratio = spread * level ** (power - 1)
         return jnp.sum(centred(ratio / mean(ratio, used), used) ** 2)
 
-    low = jnp.where(jnp.any(observed & (y == 0)), max(lower, min(_LEAST_WITH_ZEROS, upper)), lower)
-    # Past this power, the values would vanish beside the 1 that is taken from them.
-    high = jnp.where(largest < 1, jnp.log(SMALLEST_POWER) / jnp.log(largest), upper)
-    high = jnp.clip(high, low, upper)
+    low, high = jnp.clip(_least_lambda(y, observed), lower, upper), upper
 
     def zoom(span: Array, _: None) -> tuple[Array, Array]:
         grid = jnp.linspace(span[0], span[1], _GRID)
@@ -68,5 +71,22 @@ def _lambda(y: Array, season: int, lower: float, upper: float) -> Array:
 
     found = lax.scan(zoom, jnp.stack([low, high]), length=_ZOOMS)[1][-1]
     usable = (jnp.sum(observed) > 2 * season) & (jnp.sum(used) > 1) & (jnp.min(y) >= 0)
-    usable &= jnp.any(used & (spread > 1e-12)) & (variation(low) != variation(low + 1))
+    usable &= jnp.any(used & (spread > 1e-12))
+    usable &= jnp.abs(variation(low) - variation(low + 1)) > 1e-9
     return jnp.where(usable, found, jnp.where(jnp.min(y) < 0, 1, jnp.clip(1, low, high)))
+
+
+def _least_lambda(y: Array, observed: Array) -> Array:
+    """The least that makes no outlier of a small value, and no explosion of a launch."""
+    pairs = observed[1:] & observed[:-1]
+    small, large = jnp.minimum(y[1:], y[:-1]), jnp.maximum(y[1:], y[:-1])
+    zeros = jnp.any(observed & (y == 0)) | jnp.any(pairs & (_NEARLY_ZERO * small < large))
+
+    # The record before the last two values, as a share of the record now.
+    earlier = jnp.cumsum(observed[::-1])[::-1] > 2
+    share = jnp.maximum(jnp.max(jnp.where(earlier, y, 0)) / jnp.max(y), 1e-300)
+    powers = np.arange(-100 * MAX_LAMBDA, 101) / 100
+    slope = -transform(share, BoxCox(powers, 1.0)) / 2
+    safe = _STEPS_AHEAD * slope <= transform(jnp.float64(_MOST_GROWTH), BoxCox(powers, 1.0))
+    tame = jnp.min(jnp.where(safe, powers, 1))
+    return jnp.maximum(tame, jnp.where(zeros, LEAST_LAMBDA_WITH_ZEROS, -jnp.inf))

@@ -38,7 +38,9 @@ def season_length(y: Any, *, max_length: int = 400) -> AnyArray:
         >>> aj.stats.season_length([noise, noise + 3 * (np.arange(140) % 7 == 0)])
         array([1, 7], dtype=int32)
     """
-    return per_series(_season_length, y, as_integer(max_length, "max_length", 2, MAX_SEASON))
+    return per_series(
+        _season_length, y, as_integer(max_length, "max_length", 2, MAX_SEASON), seasonal=True
+    )
 
 
 def fourier(

@@ -59,7 +59,9 @@ def stl(
     window = as_integer(seasonal_window, "seasonal_window", 3, _MAX_WINDOW) | 1
     if trend_window is not None:
         trend_window = as_integer(trend_window, "trend_window", 3, _MAX_WINDOW) | 1
-    return per_series(_stl, y, season, window, trend_window, bool(robust), timed=True)
+    return per_series(
+        _stl, y, season, window, trend_window, bool(robust), timed=True, seasonal=True
+    )
 
 
 def seasonal_strength(y: Any, season_length: int) -> AnyArray:
@@ -72,7 +74,8 @@ def seasonal_strength(y: Any, season_length: int) -> AnyArray:
         >>> aj.stats.seasonal_strength([[4, 6] * 10, range(20)], 2).round(6)
         array([1., 0.])
     """
-    return per_series(strength_one, y, as_integer(season_length, "season_length", 1, MAX_SEASON))
+    season = as_integer(season_length, "season_length", 1, MAX_SEASON)
+    return per_series(strength_one, y, season, seasonal=season > 1)
 
 
 def strength_one(y: Array, season: int) -> Array:

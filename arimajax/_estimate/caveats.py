@@ -1,0 +1,90 @@
+"""Why a model that was fitted lacks its season, or some of its forecasts."""
+
+import enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from arimajax._estimate.recipe import OwnOrders
+from arimajax._estimate.result import Fit
+from arimajax._estimate.warning import Mask, list_series, warn
+from arimajax._model.mixed import structure_of
+
+
+class Caveat(enum.Enum):
+    """A `Status` tells how estimation ended. These can hold although it ended well."""
+
+    SEASON_DROPPED = (
+        "too short for a season",
+        "The search could try no seasonal model, so the forecasts have no season. Pass more "
+        "history, or a seasonal order.",
+    )
+    PERIOD_UNSEEN = (
+        "a period of the season is never seen",
+        "A seasonal difference cannot forecast a period that has never had a value. Give it one, "
+        "or use a model with D = 0.",
+    )
+    REGRESSOR_MISSING = (
+        "a future regressor is missing",
+        "A forecast needs each regressor that has an effect. Give the missing ones a value.",
+    )
+
+    def __init__(self, label: str, message: str) -> None:
+        self.label, self.message = label, message
+
+
+def season_dropped(fit: Fit) -> Mask:
+    """Where a search was given a season, and had too few values for any seasonal model."""
+    if fit._candidates is None:
+        return np.zeros(fit.shape, bool)
+    wanted = [
+        isinstance(method, OwnOrders)
+        and method.season_length is not None
+        and any(dict(method.options).get(name, 1) for name in ("max_P", "max_Q"))
+        and dict(method.options).get("max_seasonal_order") != 0
+        for method in fit._recipe.methods
+    ]
+    tried = np.any(fit._candidates.orders[..., 3:], axis=(-2, -1))
+    seasonal = structure_of(fit.params).season > 1
+    return np.array(wanted)[fit._recipe.index] & seasonal & ~tried & fit.ok
+
+
+def period_unseen(fit: Fit) -> Mask:
+    """Where a model has a seasonal difference, and a period of its season has no value."""
+    own, unseen = structure_of(fit.params), np.zeros(fit.shape, bool)
+    seasons = np.broadcast_to(np.where(own.D > 0, own.season, 1), fit.shape)
+    for season in np.unique(seasons[seasons > 1]).tolist():
+        seen = ~np.isnan(fit._y) & ~np.isnan(fit._exog).any(-1)
+        unseen |= (seasons == season) & ~sees_every_period(seen, season)
+    return unseen & fit.ok
+
+
+def sees_every_period(seen: Mask, season: int) -> Mask:
+    """Whether each place in the season is among those that are flagged along the last axis."""
+    *batch, length = seen.shape
+    padded = np.pad(seen, [*[(0, 0)] * len(batch), (0, -length % season)])
+    return np.asarray(padded.reshape(*batch, -(-length // season), season).any(-2).all(-1))
+
+
+def missing_forecasts(
+    ok: Mask, beta: NDArray[np.float64], mean: NDArray[np.float64], future: NDArray[np.float64]
+) -> dict[Caveat, Mask]:
+    """The forecasts that are NaN although their model is `ok`, by their reason."""
+    missing = np.isnan(mean) & ok[..., None]
+    if not missing.any():
+        return {}
+    lacking = np.any(~np.isfinite(future) & (beta[..., None, :] != 0), axis=-1)
+    # A running total stays unknown once a step is. So a NaN takes the reason of the one before.
+    starts = missing & (lacking | np.diff(missing, prepend=False))
+    latest = np.maximum.accumulate(np.where(starts, np.arange(mean.shape[-1]), 0), axis=-1)
+    lacking = np.take_along_axis(np.broadcast_to(lacking, mean.shape), latest, axis=-1)
+    reasons = {Caveat.REGRESSOR_MISSING: lacking, Caveat.PERIOD_UNSEEN: ~lacking}
+    return {caveat: missing & flags for caveat, flags in reasons.items() if np.any(missing & flags)}
+
+
+def warn_of_caveats(missing: dict[Caveat, Mask], unit: str = "series") -> None:
+    """One warning for the result of `missing_forecasts`."""
+    series = {caveat: np.asarray(flags.any(-1)) for caveat, flags in missing.items()}
+    lines = [f"{x.label}: {list_series(flags, unit)}. {x.message}" for x, flags in series.items()]
+    if lines:
+        warn(np.any(list(series.values()), axis=0), "Some forecasts are NaN.", *lines)
