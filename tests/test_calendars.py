@@ -119,6 +119,20 @@ def test_holidays_are_gaps_unless_rows_are_steps():
     assert (list(test.origin), list(test.ds)) == (list(days[-8:-1]), list(days[-7:]))
 
 
+def test_rows_as_steps_honour_a_common_end():
+    days = pd.bdate_range("2024-06-03", periods=12)
+    fitted = fit(table(a=days, b=days[:8]), rows_as_steps=True, end="last")
+    assert future(fitted, 1) == dates("2024-06-19", "2024-06-19")
+    assert np.isnan(values(fitted)[1]).tolist() == [False] * 8 + [True] * 4
+
+
+def test_rows_without_clear_times_are_steps_only_within_their_own_series():
+    df = table(a=["x", "y", "x"], b=["x", "y", "z", "x"])
+    assert future(fit(df, rows_as_steps=True), 1) == [4, 5]
+    with pytest.raises(ValueError, match="add it to `id_col`"):
+        fit(table(a=MONTHS, b=MONTHS).rename(columns={"unique_id": "shop"}), rows_as_steps=True)
+
+
 def test_a_shop_that_is_closed_on_sundays():
     days = pd.bdate_range("2024-01-01", periods=40, freq="C", weekmask="1111110")
     fitted = fit(table(a=days[:33]))

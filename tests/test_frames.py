@@ -178,7 +178,11 @@ def test_future_regressors_that_are_lacking():
     with pytest.raises(ValueError, match="one row for each period"):
         frames.forecast(df, 3, WALK, exog=EXOG, future=daily)
     df.loc[len(df) - 2, "price"] = np.nan
-    assert list(frames.forecast(df, 3, WALK, exog=EXOG).forecast.isna()) == [0, 0, 0, 0, 1, 0]
+    with pytest.warns(aj.SeriesWarning, match=r"regressor is missing: .* \('b'\)") as caught:
+        result = frames.forecast(df, 3, WALK, exog=EXOG)
+    assert list(result.forecast.isna()) == [0, 0, 0, 0, 1, 0]
+    assert list(result.status[3:]) == ["converged", "a future regressor is missing", "converged"]
+    assert caught[0].message.indices[0].tolist() == [1]
     df["promo"] = np.where(df.unique_id == "b", df.y.isna(), df.promo)
     with pytest.warns(aj.SeriesWarning, match=r"effect of 'promo' is unknown .* \('b'\)"):
         frames.forecast(df, 1, WALK, exog=EXOG)
@@ -226,6 +230,46 @@ def test_update_revises_but_never_erases(caplog):
     assert "change the values of 1 earlier row" in caplog.text
     with pytest.raises(ValueError, match="times are whole numbers"):
         frames.update(fit, new.assign(ds=months("2024-01", 3)))
+
+
+@pytest.mark.parametrize(("power", "value"), [(0, 0.0), (0, -1.0), ("auto", 0.0), (None, np.inf)])
+def test_a_value_that_the_model_cannot_take_is_missing(power, value, caplog, tmp_path):
+    df = pd.DataFrame({"ds": range(30), "y": np.exp(np.arange(30) / 8 + walk(30) / 99)})
+    fit = frames.fit(df, WALK, box_cox=power)
+    frames.save(tmp_path / "m", frames.update(fit, pd.DataFrame({"ds": [30], "y": [value]})))
+    assert "Took 1 value(s) as missing" in caplog.text
+    loaded = frames.load(tmp_path / "m")
+    assert_frame_equal(
+        frames.forecast(loaded, 1), frames.forecast(fit, 2)[1:].reset_index(drop=True)
+    )
+    assert frames.fitted(loaded).actual.iloc[-1] == value
+
+
+def test_a_running_total_that_cannot_be_negative_never_falls():
+    df = pd.DataFrame({"ds": range(6), "y": [20.0, 15, 13, 8, 7, 4]})
+    settings = {"constant": True, "non_negative": True}
+    total = frames.forecast(df, 8, WALK, cumulative=True, **settings)
+    assert_allclose(total.forecast, frames.forecast(df, 8, WALK, **settings).forecast.cumsum())
+    assert (total[["lower_95", "forecast", "upper_95"]].diff()[1:] >= 0).all(axis=None)
+    assert (total.lower_95 <= total.forecast).all()
+
+
+def test_a_few_blank_regressors_are_counted_and_many_are_asked_about(caplog):
+    df = with_prices()
+    df.loc[[3, 50], "price"] = np.nan
+    assert frames.fit(df, WALK, exog=EXOG).to_fit().nobs.tolist() == [35, 31]
+    assert "Left out 2 value(s), since the regressor 'price'" in caplog.text
+    blank = df.assign(promo=df.promo.replace(0, np.nan), price=1.0)
+    with pytest.raises(ValueError, match="`blank_exog` zero"):
+        frames.fit(blank, WALK, exog="promo")
+    expected = frames.forecast(df, 3, WALK, exog="promo")
+    assert_frame_equal(frames.forecast(blank, 3, WALK, exog="promo", blank_exog="zero"), expected)
+
+
+def test_update_takes_no_other_column_for_the_values():
+    df = ragged().rename(columns={"y": "sales"})
+    with pytest.raises(ValueError, match="forecasts 'sales', which the new rows lack"):
+        frames.update(frames.fit(df, WALK), df.rename(columns={"sales": "y"}))
 
 
 def test_update_keeps_the_layout():
@@ -302,6 +346,19 @@ def test_a_model_file_of_format_1_still_opens():
     assert (fit.frequency, fit.exog_names) == ("monthly", ("price", "promo"))
     assert_frame_equal(frames.forecast(fit, 3), frames.forecast(df, 3, WALK, exog=EXOG))
     assert len(frames.update(fit, df.assign(unique_id=df.unique_id + "2"))) == 4
+
+
+def test_a_model_of_format_1_with_dates_across_takes_more_of_them():
+    fit = frames.load(DATA / "table_format_1_across.npz")
+    fit = frames.update(fit, pd.DataFrame({"item": ["a", "b"], "2023-05": [8, 9]}))
+    assert_equal(fit.to_fit()._y, [[1, 3, 2, 5, 8], [4, 2, 6, 7, 9]])
+
+
+def test_a_model_file_of_format_2_opens():
+    fit = frames.load(DATA / "table_format_2.npz")
+    new = pd.DataFrame({"year": [2023], "month": [7], "sales": [9.0], "promo": [np.nan]})
+    one = frames.update(fit, new).to_fit()[0]
+    assert_equal([one._y, one._exog[:, 0]], [[1, 6, 2, 4, 8, 5, 9], [0, 1, 0, 0, 1, 0, 0]])
 
 
 def test_later_changes_to_the_table_do_not_reach_the_fit():

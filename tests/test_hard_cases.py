@@ -175,7 +175,8 @@ def test_future_regressors():
     for rows in (2, 4):
         with pytest.raises(ValueError, match="one row per step of the horizon"):
             aj.forecast(fit, 3, exog=np.zeros(rows))
-    forecast = aj.forecast(fit[[0, 2]], 3, exog=[0, np.nan, 0])
+    with pytest.warns(aj.SeriesWarning, match=r"regressor is missing: .*index 1"):
+        forecast = aj.forecast(fit[[0, 2]], 3, exog=[0, np.nan, 0])
     for result in (forecast.mean, forecast.std):
         assert np.isnan(result).tolist() == [[False] * 3, [False, True, False]]
 

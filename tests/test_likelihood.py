@@ -81,7 +81,8 @@ def test_a_season_that_is_never_observed_spoils_only_its_own_forecasts():
     params = dense.random_params(rng, *MODELS[4])
     y = dense.draw(rng, params, 60)
     y[6::12] = np.nan
-    forecast = assert_matches_dense(params, y, horizon=20)
+    with pytest.warns(aj.SeriesWarning, match="never seen"):
+        forecast = assert_matches_dense(params, y, horizon=20)
     assert np.flatnonzero(np.isnan(forecast.mean)).tolist() == [6, 18]
 
 
@@ -91,7 +92,8 @@ def test_a_long_series_with_a_season_that_is_never_observed():
     y[6::7] = y[[1, 2, 9, 10, 15]] = np.nan
     fit = aj.apply(params, y)
     assert fit.nobs == np.isfinite(y).sum() - 7
-    assert np.flatnonzero(np.isnan(aj.forecast(fit, 14).mean)).tolist() == [6, 13]
+    with pytest.warns(aj.SeriesWarning, match="never seen"):
+        assert np.flatnonzero(np.isnan(aj.forecast(fit, 14).mean)).tolist() == [6, 13]
 
 
 def test_a_determinant_that_overflows_a_float():

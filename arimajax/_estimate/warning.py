@@ -7,7 +7,7 @@ import itertools
 import logging
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -39,13 +39,11 @@ class Names(NamedTuple):
     Attributes:
         rows: The place of each among the table's series.
         ids: Gives the text for such places, or is None if the table has no ids.
-        regressors: The names of their columns.
         silent: Whether the table's own code will report what has failed.
     """
 
     rows: NDArray[np.intp]
     ids: Callable[[NDArray[np.intp]], list[str]] | None
-    regressors: Sequence[str]
     silent: bool
 
 
@@ -103,12 +101,6 @@ def list_series(mask: Mask, unit: str = "series") -> str:
     rows = names.rows[np.unique(found[:, 0])]
     first = list(map(repr, names.ids(rows[:_SHOWN])))
     return f"{count} ({', '.join(first)}{', ...' if len(rows) > _SHOWN else ''})"
-
-
-def list_regressors(columns: list[int], known: Sequence[str] | None) -> str:
-    """Regressors by their names in the table or in the fit, or else by their places."""
-    names = table.regressors if (table := NAMES.get()) else known
-    return ", ".join(repr(names[i]) for i in columns) if names else f"exog column(s) {columns}"
 
 
 def lost_values(y: NDArray[np.float64], exog: NDArray[np.float64]) -> int:

@@ -9,7 +9,7 @@ from jax import Array
 from arimajax._estimate.caveats import missing_forecasts, warn_of_caveats
 from arimajax._estimate.regression import Design, standardise
 from arimajax._estimate.result import Fit, open_fit
-from arimajax._estimate.warning import list_regressors, list_series, warn
+from arimajax._estimate.warning import list_series, warn
 from arimajax._filter.routing import route_models
 from arimajax._filter.tile import Task, run_task
 from arimajax._model.mixed import is_seasonal, structure_of
@@ -186,7 +186,9 @@ def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:
         affected = np.zeros(batch, bool)
         affected[suspect] = changed.any(-1)
         columns = np.flatnonzero(changed.any(0)).tolist()
-        regressors = list_regressors(columns, fit._labels.regressors)
+        names = fit._labels.regressors
+        regressors = f"exog column(s) {columns}"
+        regressors = ", ".join(repr(names[i]) for i in columns) if names else regressors
         warn(
             affected,
             f"The effect of {regressors} is unknown for {list_series(affected)}.",

@@ -113,7 +113,8 @@ def unlabel(
     if any(hasattr(x, "columns") for x in values):
         raise TypeError(
             f"{name} is a data frame, whose time runs down the rows, but time must be the last "
-            "axis. Pass one column, or the whole table to arimajax.frames."
+            "axis. Pass one column, df.to_numpy().T for one series per column, or the table to "
+            "arimajax.frames."
         )
     names = series or tuple(str(x.name) for x in values if is_pandas(x) and x.name is not None)
     regressors = known or next(filter(None, map(_column_names, tables)), ())

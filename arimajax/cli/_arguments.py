@@ -1,6 +1,7 @@
 """The commands and their options. Nothing slow is imported here."""
 
 import argparse
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -12,13 +13,18 @@ _EXIT_CODES = """exit codes:
   0  done
   1  a file or a setting was refused
   2  the command line was not understood
-  3  the output was written, but some series have no usable model"""
+  3  the output was written, but some series have no usable model or forecast"""
 _TABLE = "a CSV, Parquet or Excel file, or - for CSV on standard input"
 
 
 def parse(words: list[str]) -> argparse.Namespace:
     # An option that takes a list would otherwise take a file at the end of the line too.
-    if words[2:] and os.path.isfile(words[-1]) and words[-2][:1] != "-" and "--" not in words:
+    if (
+        words[2:]
+        and os.path.isfile(words[-1])
+        and "--" not in words
+        and not re.match(r"-\D", words[-2])
+    ):
         words = [*words[:-1], "--", words[-1]]
     return _parser().parse_args(words)
 
@@ -77,7 +83,8 @@ def _update(add: Add) -> None:
     add("-o", "--output", metavar="FILE", help="by default the model file is replaced")
     add("--refit", action="store_true", help="estimate the parameters again")
     add("--search", action="store_true", help="choose the orders anew as well")
-    _end(add)
+    add("--erase", action="store_true", help="an empty value erases the one known for its date")
+    _shared_with_update(add)
     _plot(add)
 
 
@@ -86,7 +93,14 @@ def _backtest(add: Add) -> None:
     _results(add)
     add("--series", nargs="+", metavar="ID", help="the one that --plot draws: the first")
     add("--metrics", metavar="FILE", help="write each series' accuracy here too")
-    add("--origins", type=_count, default=10, metavar="N", help="past dates to start from: 10")
+    add(
+        "--origins",
+        dest="n_origins",
+        type=_count,
+        default=10,
+        metavar="N",
+        help="past dates to start from: 10",
+    )
     add("--step", type=_count, default=1, metavar="N", help="periods between origins: 1")
     add("--window", type=_count, metavar="N", help="use only the last N periods at each origin")
     add("--refit-every", type=_count, metavar="N", help="estimate at every Nth origin: 1")
@@ -123,35 +137,48 @@ def _plot(add: Add) -> None:
 
 def _columns(add: Add, command: Any) -> None:
     names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
-    add("--time", **names, help="the dates, or their parts such as year and month")
-    add("--value", **names, help="what to forecast; several columns are a series each")
+    add("--time", dest="time_col", **names, help="the dates, or their parts such as year and month")
+    add(
+        "--value",
+        dest="target_col",
+        **names,
+        help="what to forecast; several columns are a series each",
+    )
     if command is not _update:
-        add("--id", **names, help="what tells series apart")
+        add("--id", dest="id_col", **names, help="what tells series apart")
         add("--wide", action="store_true", help="every column of numbers is a series")
         add("--exog", **names, help="regressors; last rows without a value give their future")
 
 
 def _file(add: Add) -> None:
-    add("--day-first", dest="first", action="store_const", const="day", help="01/02 is 1 February")
-    add("--month-first", dest="first", action="store_const", const="month", help="it is 2 January")
+    add("--day-first", action="store_true", help="01/02 is 1 February")
+    add("--month-first", action="store_true", help="it is 2 January")
+    add("--fiscal-year", choices=("starts", "ends"), help="in the year that names it")
     add("--date-format", metavar="FORMAT", help="any other spelling, such as %%d%%m%%Y")
     add("--time-zone", metavar="ZONE", help="that of the times, such as Europe/Paris")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--separator", metavar="MARK", help="between the cells of a CSV file")
-    add("--encoding", default="utf-8", help="of a CSV file: utf-8")
-    add("--header-row", type=_count, metavar="N", help="the row with the column names")
-    add("--sheet", metavar="NAME", help="of a workbook")
+    add("--encoding", help="of a CSV file: utf-8")
+    row = {"type": functools.partial(_count, least=0), "metavar": "N"}
+    add("--header-row", **row, help="the row with the column names, or 0 if there is none")
+    add("--first-row", **row, help="where the data begin")
+    add("--last-row", **row, help="where the data end")
+    several = {"nargs": "+", "action": "extend"}
+    add("--sheet", **several, metavar="NAME", help="of a workbook, or several to stack")
+    add("--missing", **several, metavar="MARK", help="more marks of a missing value, such as -999")
+    add("--units", **several, type=_worth, metavar="UNIT=N", help="their worth, such as %%=0.01")
 
 
 def _calendar(add: Add) -> None:
     add("--freq", help="Y, Q, M, W, D, B (Monday to Friday), h, min or s, or such as 15min")
     add("--season-length", type=_count, metavar="N", help="periods in a season; 1 for none")
     add("--fill", choices=("missing", "zero"), help="what a period without a row holds: missing")
-    _end(add)
-    add("--rows-as-steps", action="store_true", help="no period is skipped, as with trading days")
+    _shared_with_update(add)
+    add("--rows-as-steps", action="store_true", help="each row is one step, whatever its time")
 
 
-def _end(add: Add) -> None:
+def _shared_with_update(add: Add) -> None:
+    add("--blank-exog", choices=("zero", "missing"), help="what an empty regressor means")
     add("--end", metavar="DATE", help="where all series end: a date such as 2024-12-31, or last")
 
 
@@ -173,10 +200,15 @@ class _Numbers(argparse.Action):
         setattr(namespace, self.dest, [int(number) for number in re.findall(r"\d+", text)])
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"needs a whole number of 1 or more; got {text!r}")
+def _count(text: str, least: int = 1) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"needs a whole number of {least} or more; got {text!r}")
     return int(text)
+
+
+def _worth(text: str) -> tuple[str, float]:
+    unit, _, worth = text.rpartition("=")
+    return unit, float(worth)
 
 
 def _power(text: str) -> float | str:

@@ -80,7 +80,7 @@ def _messages(quiet: bool) -> Iterator[None]:
     package.setLevel(logging.ERROR if quiet else logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("always", "Not all |The effect of ")
+            warnings.simplefilter("always", UserWarning)
             # A cache that cannot be read or written costs nothing but time.
             warnings.filterwarnings("ignore", ".*persistent compilation cache")
             warnings.showwarning = show

@@ -10,14 +10,16 @@ except ModuleNotFoundError as error:
         "arimajax.frames needs narwhals. Install arimajax with its `frames` extra."
     ) from error
 
-from arimajax.frames._backtest import backtest
+from arimajax.frames._backtest import TableBacktest, backtest
 from arimajax.frames._fitting import TableFit, fit
 from arimajax.frames._forecast import forecast
-from arimajax.frames._reports import coefficients, diagnostics, fitted, models
+from arimajax.frames._open import read
+from arimajax.frames._reports import coefficients, diagnostics, fitted, models, summary
 from arimajax.frames._storage import load, save
 from arimajax.frames._update import update
 
 __all__ = [
+    "TableBacktest",
     "TableFit",
     "backtest",
     "coefficients",
@@ -27,6 +29,8 @@ __all__ = [
     "forecast",
     "load",
     "models",
+    "read",
     "save",
+    "summary",
     "update",
 ]

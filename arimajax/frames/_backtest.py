@@ -1,21 +1,31 @@
 """Walk-forward tests as a table."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import arimajax as aj
-from arimajax._backtest.windows import Schedule
+from arimajax._backtest.windows import Schedule, future_regressors, read_future_exog
+from arimajax._estimate.caveats import missing_forecasts
 from arimajax._runtime.inputs import MAX_LENGTH
 from arimajax.frames import _dask
 from arimajax.frames._clock import Integers
-from arimajax.frames._forecast import check_size
-from arimajax.frames._naming import naming
-from arimajax.frames._output import Table, gather, model_names, points, read_levels, structure
+from arimajax.frames._output import (
+    Table,
+    check_size,
+    gather,
+    model_names,
+    outcomes,
+    points,
+    read_levels,
+    structure,
+)
 from arimajax.frames._panel import Panel, Plan
-from arimajax.frames._rows import Frame
-from arimajax.frames._setup import Model, Setup
+from arimajax.frames._rows import Floats, find_series, labels, naming
+from arimajax.frames._setup import Setup
+from arimajax.frames._source import Source
 
 _METRICS = "rmse", "mae", "mase", "smape", "bias", "coverage", "pinball", "msis", "count", "failed"
 
@@ -29,7 +39,7 @@ def backtest(
     n_origins: int = 10,
     step: int = 1,
     level: float | Sequence[float] = 0.95,
-    metrics: bool = False,
+    metrics: bool | None = False,
     progress: bool = False,
     **settings: Any,
 ) -> Any:
@@ -44,6 +54,7 @@ def backtest(
         order, seasonal_order, progress: As for `fit`.
         level: That of the interval, or several. Metrics use the first.
         metrics: Give a row of metrics for each series instead, with the naive forecasts' beside.
+            With None, give a `TableBacktest`, which makes both tables from one run.
         **settings: Any of `fit`'s, and `arimajax.backtest`'s `window`, `refit_every`,
             `future_exog` and `warm_start`.
 
@@ -55,96 +66,94 @@ def backtest(
         0    2023  2024     1     4.0       5.0
         1    2024  2025     1     8.0       4.0
     """
-    setup, levels = Setup.read(order, seasonal_order, settings), read_levels(level)
-    head = _dask.head(df)
-    columns = setup.columns(head)
+    setup, head = Setup.read(order, seasonal_order, settings), _dask.head(df)
+    columns, levels, model = setup.columns(head), read_levels(level), setup.model
+    if columns.exog and settings.get("future_exog") is None:
+        raise ValueError(
+            "Pass `future_exog` known if the regressors are known in advance, as a promotion is, "
+            "or `future_exog` held if they are not."
+        )
+    schedule = Schedule.read(MAX_LENGTH, horizon, n_origins, step, None, 1)
+    needed = MAX_LENGTH - schedule.first + 1
+    options = {"horizon": horizon, "n_origins": n_origins, "step": step, **model.options}
 
-    def run(frame: Frame, plan: Plan | None, _: None = None) -> Any:
-        panel = setup.panel(frame, columns, plan)
-        shown, whole = progress and plan is None, plan is None
-        tests = Tests.run(panel, setup.model, horizon, n_origins, step, shown, whole)
-        return tests.metrics(levels[0]) if metrics else tests.forecasts(levels, columns.time)
+    def run(source: Source, plan: Plan | None, _: Source | None = None) -> Any:
+        panel, parts = setup.panel(source, columns, plan), []
+        check_size(len(panel.rows) * n_origins * horizon)
+        # Only the whole table can be too short. In a part of it, such series get a status.
+        if plan is None and len(panel.rows) and (longest := panel.length.max()) < needed:
+            raise ValueError(
+                f"This backtest needs {needed:,} periods or more, but the longest series has "
+                f"{longest:,}. Lower `n_origins`, `step` or `horizon`."
+            )
+        season = panel.plan.season_length
+        own: dict[str, Any] = options | {
+            "season_length": season,
+            "progress": progress and plan is None,
+        }
+        for index in panel.groups():
+            y, exog = panel.batch(index, max(needed, panel.length[index].max(initial=0)))[1:]
+            with naming(panel.rows.keys, index):
+                test = aj.backtest(y, model.order, model.seasonal(season), exog=exog, **own)
+            parts.append((index, test, _outcomes(test, exog, settings.get("future_exog"))))
+        tests = TableBacktest(panel, columns.time, schedule.origins - MAX_LENGTH, horizon, parts)
+        if metrics is None and plan is None:
+            return tests
+        return tests.metrics(levels[0]) if metrics else tests.forecasts(levels)
 
     if _dask.is_dask(df):
         return _dask.by_partition(df, None, columns, setup.layout, run)
     return run(head, None)
 
 
-class Tests(NamedTuple):
-    """The backtests of each group of series. `origins` are steps of the panel."""
-
-    panel: Panel
-    origins: Integers
-    horizon: int
-    parts: list[tuple[Integers, aj.Backtest]]
-
-    @classmethod
-    def run(
-        cls,
-        panel: Panel,
-        model: Model,
-        horizon: int,
-        count: int,
-        step: int,
-        progress: bool,
-        whole: bool = True,
-    ) -> "Tests":
-        """Only the `whole` table can be too short. In a part of it, such series get a status."""
-        schedule = Schedule.read(MAX_LENGTH, horizon, count, step, None, 1)
-        needed, season = MAX_LENGTH - schedule.first + 1, panel.plan.season_length
-        check_size(len(panel.rows) * count * horizon)
-        if whole and len(panel.rows) and (longest := panel.length.max()) < needed:
-            raise ValueError(
-                f"This backtest needs {needed:,} periods or more, but the longest series has "
-                f"{longest:,}. Lower `n_origins`, `step` or `horizon`."
-            )
-        options = {"horizon": horizon, "n_origins": count, "step": step, **model.options}
-        parts = []
-        for index in panel.groups():
-            _, y, exog = panel.batch(index, max(needed, panel.length[index].max(initial=0)))
-            with naming(panel.rows.keys, index):
-                test = aj.backtest(
-                    y,
-                    model.order,
-                    model.seasonal(season),
-                    exog=exog,
-                    season_length=season,
-                    progress=progress,
-                    **options,
-                )
-            parts.append((index, test))
-        return cls(panel, schedule.origins - MAX_LENGTH, horizon, parts)
-
-    def forecasts(self, levels: list[float], time: str) -> Any:
-        panel, horizon = self.panel, self.horizon
-        found = gather(
-            [
-                (
-                    index,
-                    {
-                        "actual": test.actual,
-                        **points(test.distribution, levels),
-                        "status": test.status,
-                        "model": structure(test.params),
-                    },
-                )
-                for index, test in self.parts
-            ]
+def _outcomes(test: aj.Backtest, exog: Floats | None, future_exog: object) -> Integers:
+    ahead = np.zeros((1, 0))
+    if exog is not None and np.isnan(test.forecast).any():
+        ahead = future_regressors(
+            exog, read_future_exog(future_exog, exog.shape[-1]), test._schedule
         )
-        table, steps = Table(panel.rows), np.arange(1, horizon + 1)
-        status, models = found.pop("status"), found.pop("model")
-        columns = [
-            ("origin", table.dates(np.repeat(panel.stamps(self.origins), horizon))),
-            ("", table.dates(panel.stamps((self.origins[:, None] + steps).ravel()))),
-            ("step", np.tile(steps, status.size)),
-            *found.items(),
-            ("model", table.model(model_names(models), horizon)),
-            ("status", table.status(status, horizon)),
-        ]
-        series = np.repeat(np.arange(len(panel.rows)), len(self.origins) * horizon)
-        return table.build(series, columns, time)
+    status = np.broadcast_to(test.status[..., None], test.forecast.shape)
+    return outcomes(status, missing_forecasts(test.ok, test.params.beta, test.forecast, ahead))
 
-    def metrics(self, level: float) -> Any:
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class TableBacktest:
+    """The backtests of a table's series."""
+
+    _panel: Panel
+    _time: str
+    _origins: Integers  # As steps of the panel.
+    _horizon: int
+    _parts: list[tuple[Integers, aj.Backtest, Integers]]  # With each group's rows and outcomes.
+
+    def series(self, *key: object) -> tuple[str, Integers, aj.Backtest]:
+        """Of the series with this id, or else the first: its name, its times and its backtest."""
+        index = find_series(keys := self._panel.rows.keys, key)
+        test = next(x[int(np.argmax(own == index))] for own, x, _ in self._parts if index in own)
+        return labels(keys, [index])[0], self._panel.times(index, len(test._y)), test
+
+    def forecasts(self, level: float | Sequence[float] = 0.95) -> Any:
+        """A row for each forecast from each origin."""
+        panel, horizon, origins = self._panel, self._horizon, self._origins
+        parts = []
+        for index, test, status in self._parts:
+            own = {"actual": test.actual, **points(test.distribution, read_levels(level))}
+            parts.append((index, own | {"model": structure(test.params), "status": status}))
+        table, steps, found = Table(panel.rows), np.arange(1, horizon + 1), gather(parts)
+        columns = {
+            "origin": table.dates(np.repeat(panel.stamps(origins), horizon)),
+            "": table.dates(panel.stamps((origins[:, None] + steps).ravel())),
+            "step": np.tile(steps, len(panel.rows) * len(origins)),
+            **found,
+            "model": table.model(model_names(found["model"]), horizon),
+            "status": table.status(found["status"]),
+        }
+        series = np.repeat(np.arange(len(panel.rows)), len(origins) * horizon)
+        return table.build(series, columns.items(), self._time)
+
+    def metrics(self, level: float = 0.95) -> Any:
+        """A row for each series."""
+
         def columns(scores: Any) -> dict[str, Any]:
             return {name: getattr(scores, name) for name in _METRICS} | {
                 f"{baseline}_{name}": getattr(getattr(scores, baseline), name)
@@ -152,5 +161,7 @@ class Tests(NamedTuple):
                 for name in ("rmse", "mae", "mase")
             }
 
-        found = gather([(index, columns(x.metrics(level, by="series"))) for index, x in self.parts])
-        return Table(self.panel.rows).build(np.arange(len(self.panel.rows)), found.items())
+        found = gather(
+            [(index, columns(x.metrics(level, by="series"))) for index, x, _ in self._parts]
+        )
+        return Table(self._panel.rows).build(np.arange(len(self._panel.rows)), found.items())

@@ -7,12 +7,12 @@ import contextlib
 import datetime
 import re
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Integers = NDArray[Any]
 
@@ -20,7 +20,7 @@ SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?")
+ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?)?")
 
 
 class Clock(NamedTuple):
@@ -91,7 +91,7 @@ class Clock(NamedTuple):
             if self.zone is None:
                 raise ValueError("`end` has a time zone, but the table's dates have none.")
             return round(end.timestamp() * SECOND)
-        if not _ISO.fullmatch(text := str(end)):
+        if not ISO.fullmatch(text := str(end)):
             raise ValueError(f"`end` must be a date such as 2024-12-31, or 'last'; got {end!r}.")
         moment = np.datetime64(text)
         unit = np.datetime_data(moment.dtype)[0] if len(text) <= len("2024-12-31") else "us"
@@ -99,58 +99,26 @@ class Clock(NamedTuple):
         return int(self.from_wall(np.array([moment], "M8[us]").astype(np.int64))[0]) - 1
 
 
-def read_times(values: nw.Series[Any], name: str) -> tuple[Clock, Integers]:
-    """The clock and the stamps of a column that has no missing value."""
+# The clock of rows that are counted, since their table has no times to go by.
+COUNTED = Clock("integer", "row")
+
+
+def read_typed(values: nw.Series[Any]) -> tuple[Clock, Integers] | None:
+    """The clock and the stamps of a column whose type is one of dates."""
     dtype, native = values.dtype, values.to_native()
     if str(getattr(native, "dtype", "")).startswith("period["):
-        return Clock("period", native.array.freqstr), _stamps(native.array.to_timestamp())
+        return Clock("period", native.array.freqstr), as_stamps(native.array.to_timestamp())
     if isinstance(dtype, nw.Datetime):
         if dtype.time_zone is not None:
             find_zone(dtype.time_zone)
             values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Clock("datetime", dtype.time_unit, dtype.time_zone), _stamps(values.to_numpy())
+        return Clock("datetime", dtype.time_unit, dtype.time_zone), as_stamps(values.to_numpy())
     if dtype == nw.Date:
-        return Clock("date"), _stamps(values.cast(nw.Datetime("us")).to_numpy())
-    if dtype.is_numeric():
-        return _read_numbers(values.to_numpy(), name)
-    items = values.to_list()
-    if items and all(type(item) is datetime.date for item in items):
-        return Clock("date"), _stamps(items)
-    if wrong := [item for item in items if not is_iso(item)]:
-        raise ValueError(
-            f"The time column {name!r} holds {wrong[0]!r}. It needs dates, whole numbers, or text "
-            "such as 2024-01-31. Convert it first, so that nobody has to guess its format."
-        )
-    return Clock("datetime"), _stamps(list(map(str, items)))
+        return Clock("date"), as_stamps(values.cast(nw.Datetime("us")).to_numpy())
+    return None
 
 
-def is_iso(item: Any) -> bool:
-    return bool(_ISO.fullmatch(str(item)))
-
-
-def _read_numbers(numbers: NDArray[Any], name: str) -> tuple[Clock, Integers]:
-    """Counts, unless all are dates that are written as 20240131 or 202401."""
-    if np.any(odd := ~(np.abs(numbers) < 2**62) | (numbers != np.round(numbers))):
-        raise ValueError(
-            f"The time column {name!r} needs dates or whole numbers; got {numbers[odd][0]}."
-        )
-    whole = numbers.astype(np.int64)
-    for scale, form in ((10_000, "%Y%m%d"), (100, "%Y%m")):
-        if not len(whole) or not 1800 <= whole.min() // scale <= whole.max() // scale <= 2200:
-            continue
-        with contextlib.suppress(ValueError):
-            dates = [datetime.datetime.strptime(str(n), form) for n in whole.tolist()]
-            return Clock("datetime"), _stamps(dates)
-        # A count would not skip from the start of one hundred to the next.
-        if np.ptp(whole // 100) and np.all(whole % 100 <= 53):
-            raise ValueError(
-                f"The time column {name!r} holds numbers such as {whole.max()}, which are neither "
-                "a count nor all valid as a year, month and day. Convert them to dates."
-            )
-    return Clock("integer"), whole
-
-
-def _stamps(times: Any) -> Integers:
+def as_stamps(times: ArrayLike | Sequence[datetime.datetime]) -> Integers:
     return np.asarray(times).astype("M8[us]", copy=False).view(np.int64)
 
 

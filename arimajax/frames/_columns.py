@@ -1,17 +1,30 @@
-"""Find the parts of a table, and read its rows."""
+"""Find the role of each column of a table. Where there are two readings, ask."""
 
+import dataclasses
+import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, TypeGuard
 
-import narwhals.stable.v2 as nw
-import numpy as np
+from arimajax.frames._dates import CLOCK, YEAR, is_date
+from arimajax.frames._ids import find_ids
+from arimajax.frames._source import ID, TARGET, TIME, Source, key, listed, most, say, unused
 
-from arimajax.frames._clock import Clock, Integers, is_iso, read_times
-from arimajax.frames._numbering import factorize, number_series, rank, sort_rows, take
-from arimajax.frames._rows import Floats, Frame, Rows
-
-ID, TIME, TARGET = "unique_id", "ds", "y"
+Names = str | Iterable[str] | None
+# The ways to spread the rest of a date over the columns beside its year, the finest first.
+_PARTS = (
+    ("month", "day"),
+    ("mo", "dy"),
+    ("doy",),
+    ("dayofyear",),
+    ("week",),
+    ("month",),
+    ("quarter",),
+)
+_TIME_NAME = re.compile(
+    "ds|t|.*date.*|datum|fecha|time(stamp)?|period|step|year(month)?|quarter|month|week|day"
+    "|hour|minute|doy|dayofyear"
+)
 
 
 class Columns(NamedTuple):
@@ -19,11 +32,13 @@ class Columns(NamedTuple):
 
     Attributes:
         ids: The columns that tell series apart.
-        time: The column of dates. If the table has none, dates are the names of the targets.
+        time: The name of the time in results.
         targets: The columns of values.
         exog: The regressors.
         label: In a wide table, the name of the id that the targets' own names make up.
-        ignored: In a wide table, the columns that have no part.
+        ignored: The columns that have no part.
+        parts: The columns that make up the time, the largest first. Without any, rows are counted.
+        across: Whether the names of the targets are dates, or the rest of those in `parts`.
     """
 
     ids: tuple[str, ...]
@@ -32,180 +47,204 @@ class Columns(NamedTuple):
     exog: tuple[str, ...]
     label: str | None = None
     ignored: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
+    across: bool = False
 
 
-def as_frame(table: Any, name: str = "df") -> Frame:
-    """With text for column names, and a pandas index as columns if it is named or dated."""
-    found = nw.from_native(table, allow_series=True, pass_through=True)
-    if isinstance(found, nw.Series) and found.implementation.is_pandas():
-        values = table.to_frame(TARGET if table.name is None else table.name)
-        found = nw.from_native(values.rename_axis(TIME) if table.index.names == [None] else values)
-    if not isinstance(found, nw.DataFrame):
-        hint = " Collect it first." if isinstance(found, nw.LazyFrame) else ""
-        raise TypeError(
-            f"{name} must be a pandas, Polars or PyArrow table; got {type(table).__name__}.{hint}"
-        )
+def find_columns(
+    source: Source,
+    id_col: Names,
+    time_col: Names,
+    target_col: Names,
+    exog: Names,
+    steps: bool = False,
+    pick: bool = True,
+) -> Columns:
+    """`frames.fit` describes the arguments.
+
+    With `steps`, the table need not have a time. Without `pick`, values are not looked for.
+    """
+    given = {"id_col": id_col, "time_col": time_col, "target_col": target_col, "exog": exog}
+    ids, parts, targets, regressors = (_take(source, x, option) for option, x in given.items())
+    if id_col is None:
+        ids = [name for name in source.named(ID) if name not in (*parts, *targets, *regressors)]
+    roles = Counter([*ids, *parts, *targets, *regressors])
+    if twice := [name for name, count in roles.items() if count > 1]:
+        raise ValueError(f"The column {twice[0]!r} is given two roles.")
+    rest = [name for name in source.frame.columns if name not in roles]
+
+    across: list[str] = []
+    if time_col is None:
+        parts, across = _find_time(source, rest, bool(targets or regressors), steps)
+    placed = {*parts, *across}
+    rest = [name for name in rest if name not in placed]
+    wide = len(targets) > 1 or (bool(targets) and _is_list(target_col))
+    if across:
+        # Numbers after the dates are totals.
+        last, order = source.frame.columns.index(across[-1]), source.frame.columns
+        own = [x for x in rest if order.index(x) < last or source.kind(x) == "text"]
+        ids, targets = ids + own * (id_col is None), across
+    elif source.is_file and id_col is None and not ids:
+        ids = _find_ids(source, rest, parts, bool(targets))
+    if target_col is None and not across and pick:
+        targets, wide = _find_targets(source, [x for x in rest if x not in ids], ids)
+    placed = {*ids, *targets}
+    ignored = tuple(name for name in rest if name not in placed)
+
+    single = len([x for x in parts if x not in _clock(source, parts[1:])]) == 1 and not across
+    usual = "period" if not parts and not across else "date" if source.is_file else TIME
+    time = parts[0] if single else unused(usual, [*ids, *targets, *regressors])
+    label = unused(ID, [*ids, time]) if wide else None
+    if source.is_file:
+        found = zip((ids, parts, targets, regressors, ignored), _ROLES, strict=True)
+        told = "; ".join(f"{role} {listed(names, 5)}" for names, role in found if names)
+        say(f"Read {len(source.frame):,} rows: {told}.", unasked=False)
+    names = tuple(ids), time, tuple(targets), tuple(regressors)
+    return Columns(*names, label, ignored, tuple(parts), bool(across))
+
+
+_ROLES = "id", "time", "value", "regressors", "unused"
+
+
+def called_as(source: Source, like: Columns, zone: str | None) -> Source:
+    """With a model's spelling of each name that it knows. A file also takes its time zone."""
+    wanted = (
+        (*like.ids, like.time, *like.parts, *like.targets, *like.exog, *like.ignored)
+        if source.is_file
+        else ()
+    )
+    known, own = {key(name): name for name in wanted}, source.frame.columns
+    free = {key(name) for name in set(wanted) - set(own)}
+    frame = source.frame.rename(
+        {x: known[key(x)] for x in own if key(x) in free and x not in wanted}
+    )
+    zone = source.time_zone or (zone if source.is_file else None)
+    return dataclasses.replace(source, frame=frame, time_zone=zone)
+
+
+def _is_list(names: Names) -> TypeGuard[Iterable[str]]:
+    return isinstance(names, Iterable) and not isinstance(names, str)
+
+
+def _take(source: Source, wanted: Names, option: str) -> list[str]:
+    """The table's own names for these columns."""
+    present, names = set(source.frame.columns), []
+    for given in map(str, wanted if _is_list(wanted) else [] if wanted is None else [wanted]):
+        whole = given in present or source.named(given) or not source.is_file
+        for name in filter(None, [given] if whole else given.split(",")):
+            if len(found := [name] if name in present else source.named(name)) != 1:
+                count = "several columns" if found else "no column"
+                place = f", for `{option}`" * source.is_file
+                raise source.question(f"The table has {count} {name!r}{place}.")
+            names += found
+    return names
+
+
+def _find_time(
+    source: Source, rest: list[str], long: bool, steps: bool
+) -> tuple[list[str], list[str]]:
+    """The columns that make up the time, and those whose names do, unless the table is `long`."""
+    by_key = {key(name): name for name in rest}
+    found = [name for name in source.named(TIME) if name in rest]
+    found = found or [name for name in rest if source.kind(name) == "dates"]
+    if len(found) == 1:
+        return found + _clock(source, [x for x in rest if x != found[0]], found[0]), []
+    if not found:
+        years = [x for x in rest if key(x) in ("year", "yr") or _holds_years(source, x)][:1]
+        named = (list(map(by_key.__getitem__, x)) for x in _PARTS if by_key.keys() >= set(x))
+        within = next(named, None) or [x for x in rest if _holds_periods(source, x)][:1]
+        if years and within:
+            return [*years, *within, *_clock(source, rest)], []
+        across = [x for x in rest if is_date(f"2000 {x}") and not x.isdecimal()] if years else []
+        if len(across) > 1 and not long:
+            return years, across
+        found = [x for x in rest if _TIME_NAME.fullmatch(key(x))] or years
+        across = [x for x in rest if is_date(x) or _is_dated_number(x)] * (not long)
+        if across and all(map(YEAR.fullmatch, across)) and within:
+            return within, across
+        if across and not any(len(source.frame[x].unique()) > 1 for x in found):
+            return [], across
+        if len(found) == 1 and not across:
+            return found + _clock(source, [x for x in rest if x != found[0]], found[0]), []
+        if steps and not found:
+            return [], []
+    more = "" if found else ", or `rows_as_steps` if none does"
+    raise source.question(f"Pass `time_col` to say which column holds the dates{more}.")
+
+
+def _is_dated_number(text: str) -> bool:
+    return text.isdecimal() and len(text) in (4, 6, 8) and bool(YEAR.match(text))
+
+
+def _holds_years(source: Source, name: str) -> bool:
+    """As 2024, 202401 or 20240131, in the first column and with hardly a year left out."""
+    if name != source.frame.columns[0] or re.search("minute|second|hour|id$", key(name)):
+        return False
+    cells = source.sample(name)
+    years = sorted({int(cell[:4]) for cell in cells if _is_dated_number(cell)})
     return (
-        nw.from_native(plain_pandas(found.to_native()))
-        if found.implementation.is_pandas()
-        else found
+        all(map(_is_dated_number, cells))
+        and len(cells) > 1
+        and len(years) > (years[-1] - years[0]) / 3
     )
 
 
-def plain_pandas(table: Any) -> Any:
-    index, names = table.index, [str(name) for name in table.columns]
-    dated = index.nlevels == 1 and (index.dtype.kind == "M" or hasattr(index, "to_timestamp"))
-    if dated and index.name is None and TIME not in names:
-        table = table.rename_axis(TIME)
-    kept = [level for level in table.index.names if level is not None and str(level) not in names]
-    table = table.reset_index(kept) if kept else table
-    return table.reset_index(drop=True).set_axis([*map(str, kept), *names], axis=1)
+def _holds_periods(source: Source, name: str) -> bool:
+    """As Jan, Q1, M01 or W05."""
+    cells = source.sample(name) if source.kind(name) != "numbers" else []
+    return most(not cell.isdecimal() and is_date(f"2000 {cell}") for cell in cells)
 
 
-def as_names(names: Any) -> tuple[str, ...]:
-    several = hasattr(names, "__iter__") and not isinstance(names, str)
-    return () if names is None else tuple(map(str, names if several else [names]))
+def _clock(source: Source, names: list[str], date: str | None = None) -> list[str]:
+    """The columns with the time of day, unless the `date` has its own."""
+    if date and any(re.search(r"[T ](?!00:00)\d\d?:", cell) for cell in source.sample(date)):
+        return []
+    for name in names if source.is_file else ():
+        if key(name) in ("hour", "hr"):
+            return [name, *(x for x in names if key(x) in ("minute", "min"))]
+        if source.kind(name) == "doubtful" and re.fullmatch(CLOCK, source.sample(name)[0].lower()):
+            return [name]
+    return []
 
 
-def find_columns(frame: Frame, id_col: Any, time_col: Any, target_col: Any, exog: Any) -> Columns:
-    schema = dict(frame.schema)
-    ids = (ID,) if id_col is None and ID in schema else as_names(id_col)
-    regressors, targets = as_names(exog), as_names(target_col)
-    named = [*ids, *as_names(time_col), *targets, *regressors]
-    require(frame, named)
-    roles = Counter(named)
-    if twice := [name for name, count in roles.items() if count > 1]:
-        raise ValueError(f"The column {twice[0]!r} is given two roles.")
-    rest = [name for name in schema if name not in roles]
-
-    if time_col is None and TIME not in rest:
-        dated = [name for name in rest if _is_dated(frame.get_column(name))]
-        if not dated and not targets and (across := list(filter(is_iso, rest))):
-            others = tuple(name for name in rest if not is_iso(name))
-            return Columns(ids + others if id_col is None else ids, TIME, tuple(across), regressors)
-        dated = dated or [name for name in rest if name.lower() in ("year", "t", "time", "step")]
-        time_col = _only(dated, schema, "the dates", "`time_col`")
-    time = TIME if time_col is None else str(time_col)
-    rest = [name for name in rest if name != time]
-
-    wide = target_col is not None and (len(targets) != 1 or targets[0] != str(target_col))
-    if target_col is None and TARGET in rest:
-        targets = (TARGET,)
-    elif target_col is None:
-        wide = not ids and len(rest) > 1 and _numeric(schema, rest)
-        numbers = [name for name in rest if schema[name].is_numeric()]
-        targets = tuple(rest) if wide else (_only(numbers, schema, "the values", "`target_col`"),)
-    if not targets:
-        raise ValueError("`target_col` names no column.")
-    if not wide:
-        return Columns(ids, time, targets, regressors)
-    ignored = () if target_col is None else tuple(rest)
-    return Columns(ids, time, targets, regressors, unused(ID, [*ids, time]), ignored)
-
-
-def require(frame: Frame, names: Sequence[str], what: str = "The table") -> None:
-    present = set(frame.columns)
-    if absent := [name for name in names if name not in present]:
-        raise ValueError(f"{what} has no column {absent[0]!r}. It has {listed(frame.columns)}.")
-
-
-def listed(names: Sequence[Any], most: int = 20) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + more
-
-
-def unused(name: str, taken: Sequence[str]) -> str:
-    return unused(f"{name}_", taken) if name in taken else name
-
-
-def _only(candidates: list[str], schema: dict[str, Any], role: str, option: str) -> str:
-    if len(candidates) != 1:
-        raise ValueError(f"Pass {option} to say which column holds {role}: {listed(list(schema))}.")
-    return candidates[0]
-
-
-def _numeric(schema: dict[str, Any], names: list[str]) -> bool:
-    return all(schema[name].is_numeric() for name in names)
-
-
-def _is_dated(column: nw.Series[Any]) -> bool:
-    if column.dtype in (nw.Datetime, nw.Date):
-        return True
-    if column.dtype.is_numeric() or not len(column):
-        return False
-    first = column.item(0)
-    return is_iso(getattr(first, "start_time", first))
-
-
-def read_rows(frame: Frame, columns: Columns) -> Rows:
-    """Without targets, the values are all missing."""
-    size, width = len(frame), len(columns.targets)
-    across = columns.time not in frame.columns
-    for name in (*columns.ids, *([] if across else [columns.time])):
-        if (column := frame.get_column(name)).null_count():
-            empty = column.is_null().arg_true()
-            raise ValueError(
-                f"The column {name!r} is empty in {len(empty):,} row(s), first at position "
-                f"{empty.item(0):,}. Every row needs its id and its date."
-            )
-    series, keys = number_series(frame.select(*columns.ids), size)
-    count = len(keys) if columns.ids else min(size, 1)
-    values = [_numbers(frame, name) for name in columns.targets] or [np.full(size, np.nan)]
-    y = np.concatenate(values) if len(values) > 1 else values[0]
-    exog = np.empty((size, len(columns.exog)))
-    for index, name in enumerate(columns.exog):
-        exog[:, index] = _numbers(frame, name)
-
-    if across:
-        names = nw.new_series("", list(columns.targets), backend=frame.implementation)
-        clock, dates, date = _read_dates(names, columns.time)
-        series, date = np.tile(series, width), np.repeat(date, size)
-    else:
-        clock, dates, date = _read_dates(frame.get_column(columns.time), columns.time)
-    if columns.label is not None:
-        series = (series * width + np.arange(width, dtype=np.int32)[:, None]).ravel()
-        date, keys = np.tile(date, width), _with_labels(keys, count, columns, frame.implementation)
-        count *= width
-    exog = np.tile(exog, (len(values), 1)) if len(values) > 1 else exog
-
-    order, starts, date, repeats = sort_rows(series, date, count, len(dates))
-    rows = Rows(keys, starts, clock, dates, date, take(y, order), take(exog, order))
-    if len(repeats):
-        hint = "If another column tells series apart, add it to `id_col`."
-        raise ValueError(
-            f"There is more than one row for {rows.describe(repeats[0])} ({len(repeats):,} "
-            f"repeat(s) in all). Add such rows up or drop them. {hint}"
+def _find_ids(source: Source, rest: list[str], time: list[str], has_values: bool) -> list[str]:
+    kinds = {name: source.kind(name) for name in _candidates(rest)}
+    words = [name for name, kind in kinds.items() if kind in ("text", "doubtful")]
+    numbers = [name for name, kind in kinds.items() if kind == "numbers"]
+    ids = find_ids(source, words, numbers if has_values or numbers[1:] else [], time)
+    if ids is None:
+        raise source.question(
+            "Pass `id_col` with the columns that tell series apart, or '' for none. If the date "
+            "is in several columns, pass them all to `time_col`."
         )
-    return rows
+    return ids
 
 
-def _with_labels(keys: Frame, count: int, columns: Columns, backend: Any) -> Frame:
-    names = nw.new_series(str(columns.label), list(columns.targets), backend=backend)
-    width = len(names)
-    label = nw.maybe_reset_index(names[np.tile(np.arange(width), count)])
-    if not columns.ids:
-        return label.to_frame()
-    return nw.maybe_reset_index(keys[np.repeat(np.arange(count), width)]).with_columns(label)
+def _candidates(names: list[str]) -> list[str]:
+    """Less a first column without a name, which counts the rows, and further parts of the date."""
+    return [x for x in names if x != "column 1" and not _TIME_NAME.fullmatch(key(x))] or names
 
 
-def _read_dates(column: nw.Series[Any], name: str) -> tuple[Clock, Integers, Integers]:
-    if column.dtype in (nw.Datetime, nw.Date):
-        clock, stamps = read_times(column, name)
-        return clock, *rank(stamps)
-    codes, examples = factorize([column])
-    clock, stamps = read_times(column[examples], name)
-    dates, places = rank(stamps)
-    return clock, dates, take(places, codes)
-
-
-def _numbers(frame: Frame, name: str) -> Floats:
-    column = frame.get_column(name)
-    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-        column = column.cast(nw.Float64) if column.dtype == nw.Decimal else column
-        return np.asarray(column.to_numpy(), np.float64)
-    items = column.drop_nulls().head(1000).to_list()
-    if wrong := [item for item in items if not hasattr(item, "__float__")]:
-        raise TypeError(f"The column {name!r} must hold numbers; got {wrong[0]!r}.")
-    values = np.full(len(column), np.nan)
-    values[~column.is_null().to_numpy()] = column.drop_nulls().to_list()
-    return values
+def _find_targets(source: Source, rest: list[str], ids: list[str]) -> tuple[list[str], bool]:
+    """The columns of values, and whether each is a series."""
+    wide = getattr(source, "wide", False)
+    if not wide and (usual := [name for name in source.named(TARGET) if name in rest]):
+        return usual[:1], False
+    kinds = {name: source.kind(name) for name in (_candidates(rest) if source.is_file else rest)}
+    # Text with digits in it may be the values, unless it only describes its series.
+    series = len(source.frame.unique(ids)) if ids and "doubtful" in kinds.values() else 1
+    found = [
+        name
+        for name, kind in kinds.items()
+        if kind == "numbers"
+        or (kind == "doubtful" and (wide or len(source.frame.unique([*ids, name])) > series))
+    ]
+    wide = wide or (not source.is_file and not ids and 1 < len(found) == len(rest))
+    if not found:
+        raise source.question("No column of numbers is left to forecast. Pass `target_col`.")
+    if len(found) > 1 and not wide:
+        more = ", or `wide` if each is a series" * source.is_file
+        raise source.question(
+            f"Pass `target_col` with the column to forecast, of {listed(found)}{more}."
+        )
+    return found, wide

@@ -4,13 +4,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from arimajax.frames._columns import Columns, as_frame, plain_pandas, read_rows, require
+from arimajax.frames._columns import Columns
 from arimajax.frames._frequency import Evidence
 from arimajax.frames._panel import Layout, Plan
-from arimajax.frames._rows import Frame
+from arimajax.frames._reading import read_rows
+from arimajax.frames._source import Source, as_source, plain_pandas
 
 # Takes a partition, the plan of the whole table, and the partition's future.
-Job = Callable[[Frame, Plan, Any], Any]
+Job = Callable[[Source, Plan, Any], Any]
 _AHEAD = "__future__"
 
 
@@ -19,9 +20,9 @@ def is_dask(table: Any) -> bool:
     return module is not None and isinstance(table, module.DataFrame)
 
 
-def head(table: Any, name: str = "df") -> Frame:
+def head(table: Any, name: str = "df") -> Source:
     """The table, or of a Dask frame only the names and types."""
-    return as_frame(table._meta if is_dask(table) else table, name)
+    return as_source(table._meta if is_dask(table) else table, name)
 
 
 def by_partition(table: Any, future: Any, columns: Columns, layout: Layout, job: Job) -> Any:
@@ -29,9 +30,10 @@ def by_partition(table: Any, future: Any, columns: Columns, layout: Layout, job:
     import dask  # noqa: PLC0415 (optional)
     import dask.dataframe as dd  # noqa: PLC0415
 
-    ids, dated = list(columns.ids), columns.time in head(table).columns
-    keys = [*ids, *([columns.time] if dated else [])]
-    table = _plain(table)[[*keys, *columns.targets, *columns.exog]]
+    if not (columns.parts or columns.across):
+        raise ValueError("A Dask frame keeps no order of rows, so it needs a `time_col`.")
+    ids = list(columns.ids)
+    table = _plain(table)[[*ids, *columns.parts, *columns.targets, *columns.exog]]
 
     def regrouped(rows: Any) -> Any:
         return rows.shuffle(ids, ignore_index=True) if ids else rows.repartition(npartitions=1)
@@ -39,16 +41,18 @@ def by_partition(table: Any, future: Any, columns: Columns, layout: Layout, job:
     survey = dask.delayed(_survey)
     parts = dask.compute(*(survey(part, columns) for part in regrouped(table).to_delayed()))
     plan = Plan.make(Evidence.pool(parts), layout)
-    meta = job(as_frame(table._meta), plan, None)
+    meta = job(as_source(table._meta), plan, None)
 
-    if is_dask(future) and ids and set(ids) <= set(head(future).columns):
-        require(head(future), [columns.time, *columns.exog], "`future`")
-        ahead = _plain(future)[[*ids, columns.time, *columns.exog]].assign(**{_AHEAD: True})
+    shared = [*ids, *columns.parts, *columns.exog]
+    if is_dask(future) and ids and set(shared) <= set(head(future).frame.columns):
+        ahead = _plain(future)[shared].assign(**{_AHEAD: True})
         table, future = dd.concat([table.assign(**{_AHEAD: False}), ahead]), None
     elif future is not None:  # All partitions get the whole of it, as one piece of the graph.
-        future = future.compute() if is_dask(future) else as_frame(future, "future").to_native()
-    shared = dask.delayed(future, traverse=False)
-    return regrouped(table).map_partitions(_run, job, plan, shared, meta=meta, clear_divisions=True)
+        future = (
+            future.compute() if is_dask(future) else as_source(future, "future").frame.to_native()
+        )
+    whole = dask.delayed(future, traverse=False)
+    return regrouped(table).map_partitions(_run, job, plan, whole, meta=meta, clear_divisions=True)
 
 
 def _plain(table: Any) -> Any:
@@ -56,10 +60,10 @@ def _plain(table: Any) -> Any:
 
 
 def _survey(part: Any, columns: Columns) -> Evidence:
-    return Evidence.of(read_rows(as_frame(part), columns))
+    return Evidence.of(read_rows(as_source(part), columns))
 
 
 def _run(part: Any, job: Job, plan: Plan, future: Any) -> Any:
     if _AHEAD in part.columns:
         part, future = part[~part[_AHEAD]], part[part[_AHEAD]]
-    return job(as_frame(part), plan, None if future is None else as_frame(future, "future"))
+    return job(as_source(part), plan, None if future is None else as_source(future, "future"))

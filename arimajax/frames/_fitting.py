@@ -1,18 +1,23 @@
 """Fit the series of a table."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 import arimajax as aj
+from arimajax._estimate.caveats import Caveat, period_unseen, season_dropped
+from arimajax._model.box_cox import LEAST_LAMBDA_WITH_ZEROS
+from arimajax._runtime.labels import Labels
 from arimajax.frames._clock import Integers
-from arimajax.frames._columns import Columns, as_frame
-from arimajax.frames._naming import naming
+from arimajax.frames._columns import Columns
+from arimajax.frames._output import OUTCOMES, outcomes
 from arimajax.frames._panel import Batch, Panel
-from arimajax.frames._rows import find_series
+from arimajax.frames._rows import Floats, find_series, labels, naming
 from arimajax.frames._setup import Model, Setup
+from arimajax.frames._source import as_source
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +54,12 @@ class TableFit:
         """All series as one `Fit`, with their last periods lined up."""
         return self._with_data(np.arange(len(self)))
 
+    def series(self, *key: object) -> tuple[str, Integers, aj.Fit]:
+        """Of the series with this id, or else the first: its name, its times and its fit."""
+        index = find_series(self._panel.rows.keys, key)
+        one, (name,) = self._one(index), labels(self._panel.rows.keys, [index])
+        return name, self._panel.times(index, len(one._y)), one
+
     def __len__(self) -> int:
         return len(self._panel.rows)
 
@@ -56,24 +67,42 @@ class TableFit:
         return map(self._one, range(len(self)))
 
     def __getitem__(self, key: Any) -> aj.Fit:
-        return self._one(
-            find_series(self._panel.rows.keys, key if isinstance(key, tuple) else [key])
-        )
+        ids = key if isinstance(key, tuple) else [key]
+        return self._one(find_series(self._panel.rows.keys, ids))
 
     def __repr__(self) -> str:
-        parts = f"{len(self):,} series", str(self._panel.plan), tally(self._estimates.status)
-        return f"TableFit({', '.join(filter(None, parts))})"
+        counts = (f"{n:,} {OUTCOMES[code]}" for code, n in sorted(Counter(self._status()).items()))
+        return f"TableFit({', '.join([f'{len(self):,} series', str(self._panel.plan), *counts])})"
 
     def _one(self, index: int) -> aj.Fit:
-        return self._with_data(np.array([index]))[0]
+        own = Labels(self.exog_names, tuple(filter(None, labels(self._panel.rows.keys, [index]))))
+        return dataclasses.replace(self._with_data(np.array([index]))[0], _labels=own)
 
     def _with_data(self, index: Integers, width: int | None = None) -> aj.Fit:
-        _, y, exog = self._panel.batch(index, width)
+        (_, y, exog), models = self._panel.batch(index, width), self._estimates[index]
         exog = np.zeros((*y.shape, 0)) if exog is None else exog
-        return dataclasses.replace(self._estimates[index], _y=y, _exog=exog)
+        y = usable_values(models, y, self._model)
+        return dataclasses.replace(models, _y=y, _exog=exog, _labels=Labels(self.exog_names))
 
     def _batches(self) -> Iterator[tuple[Integers, aj.Fit]]:
         return ((index, self._with_data(index)) for index in self._panel.groups())
+
+    def _status(self) -> Integers:
+        unseen = np.zeros(len(self), bool)
+        for index, part in self._batches() if self._estimates.orders[:, 4].any() else ():
+            unseen[index] = period_unseen(part)
+        dropped = season_dropped(self._estimates)
+        caveats = {Caveat.SEASON_DROPPED: dropped, Caveat.PERIOD_UNSEEN: unseen}
+        return outcomes(self._estimates.status, caveats)
+
+
+def usable_values(fit: aj.Fit, y: Floats, model: Model) -> Floats:
+    """With NaN for later values that would cost a series its model, as a zero would a logarithm."""
+    wrong, power = np.isinf(y), fit.params.box_cox
+    if power is not None:
+        chosen = isinstance(model.options.get("box_cox"), str)
+        wrong |= (y <= 0) & (power < LEAST_LAMBDA_WITH_ZEROS if chosen else power <= 0)[:, None]
+    return np.where(wrong & fit.ok[:, None], np.nan, y) if wrong.any() else y
 
 
 def fit(
@@ -82,7 +111,7 @@ def fit(
     seasonal_order: Sequence[int] | None = None,
     *,
     id_col: str | Sequence[str] | None = None,
-    time_col: str | None = None,
+    time_col: str | Sequence[str] | None = None,
     target_col: str | Sequence[str] | None = None,
     exog: str | Sequence[str] | None = None,
     freq: str | int | None = None,
@@ -90,6 +119,7 @@ def fit(
     fill: Literal["missing", "zero"] | None = None,
     end: Any = None,
     rows_as_steps: bool = False,
+    blank_exog: Literal["missing", "zero"] | None = None,
     progress: bool = False,
     **options: Any,
 ) -> TableFit:
@@ -98,12 +128,12 @@ def fit(
     What was inferred, filled or left out is reported through the logger "arimajax.frames".
 
     Args:
-        df: A pandas, Polars or PyArrow table, or a dated pandas series. Rows may be in any order.
+        df: A pandas, Polars or PyArrow table, a dated pandas series, or a file from `read`.
         order: `(p, d, q)`.
         seasonal_order: `(P, D, Q)`, or with the season length after them.
         id_col: The column or columns that tell series apart. By default "unique_id", if it exists.
-        time_col: Dates, whole numbers or ISO text. By default "ds", or the only dated column or
-            index. Without any, the columns that are named like dates hold the values.
+        time_col: Dates or whole numbers, or several columns such as year and month. By default
+            "ds", the only dated column or index, or else the names of the columns.
         target_col: By default "y", or the only numeric column. A list makes each column a series,
             which is also the default for a table of dates and numbers alone.
         exog: The columns of regressors. Last rows without a target give their future values.
@@ -111,7 +141,9 @@ def fit(
         season_length: By default it follows from the frequency.
         fill: What a period without a row holds: a "missing" value, the default, or "zero".
         end: A date, or "last" for the table's, at which all series end. By default, each its own.
-        rows_as_steps: Take each row as one step, so that a day without trading is no gap.
+        rows_as_steps: Take each row as one step, so that a day without trading is no gap. If the
+            times cannot be read or are repeated, the rows count in their order.
+        blank_exog: Whether an empty regressor is "zero", or "missing" along with its row's value.
         progress: Show a progress bar.
         **options: Any others of `arimajax.fit` or `arimajax.auto_fit`, such as `box_cox`.
 
@@ -123,12 +155,10 @@ def fit(
     """
     roles = {"id_col": id_col, "time_col": time_col, "target_col": target_col, "exog": exog}
     layout = {"freq": freq, "season_length": season_length, "fill": fill, "end": end}
-    setup = Setup.read(
-        order, seasonal_order, roles | layout | options | {"rows_as_steps": rows_as_steps}
-    )
-    frame = as_frame(df)
-    columns = setup.columns(frame)
-    return fit_panel(setup.panel(frame, columns), columns, setup.model, progress)
+    layout |= {"rows_as_steps": rows_as_steps, "blank_exog": blank_exog}
+    setup, source = Setup.read(order, seasonal_order, roles | layout | options), as_source(df)
+    columns = setup.columns(source)
+    return fit_panel(setup.panel(source, columns), columns, setup.model, progress)
 
 
 def fit_panel(panel: Panel, columns: Columns, model: Model, progress: bool) -> TableFit:
@@ -147,7 +177,7 @@ def estimate(
     """What `work` makes of these series, or of all, without the data."""
     parts = []
     for group in panel.groups(index):
-        with naming(panel.rows.keys, group, silent=silent):
+        with naming(panel.rows.keys, group, silent):
             parts.append((group, without_data(work(panel.batch(group)))))
     return parts
 
@@ -166,8 +196,3 @@ def as_table_fit(given: Any) -> TableFit:
     if not isinstance(given, TableFit):
         raise TypeError(f"Pass the result of arimajax.frames.fit; got {type(given).__name__}.")
     return given
-
-
-def tally(status: Integers) -> str:
-    counts = zip(*np.unique(status, return_counts=True), strict=True)
-    return ", ".join(f"{count:,} {aj.Status(code).label}" for code, count in counts)

@@ -1,24 +1,30 @@
 """Forecasts as a table."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import arimajax as aj
+from arimajax._estimate.caveats import Caveat, missing_forecasts, season_dropped
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer
 from arimajax.frames import _dask
-from arimajax.frames._columns import Columns, as_frame
 from arimajax.frames._fitting import TableFit, fit_panel
 from arimajax.frames._future import Future, find_future
-from arimajax.frames._naming import naming
-from arimajax.frames._output import Table, gather, model_names, points, read_levels, structure
-from arimajax.frames._panel import Panel, Plan
-from arimajax.frames._rows import Floats, Frame
+from arimajax.frames._output import (
+    Table,
+    gather,
+    model_names,
+    outcomes,
+    points,
+    read_levels,
+    structure,
+)
+from arimajax.frames._panel import Plan
+from arimajax.frames._rows import Floats, naming
 from arimajax.frames._setup import Setup
-
-MAX_ROWS = 500_000_000
+from arimajax.frames._source import Source, as_source
 
 
 def forecast(
@@ -47,7 +53,8 @@ def forecast(
         level: That of the interval, or several.
         future: A table of the regressors' future values, matched by id, date and name. Without an
             id column, all series share them.
-        non_negative: Hold the forecasts and their bounds at zero or above.
+        non_negative: Hold the forecasts and their bounds at zero or above. A running total then
+            never falls.
         cumulative, variance: As for `arimajax.forecast`.
 
     Example:
@@ -59,80 +66,47 @@ def forecast(
         0         A 2024-05-31       5.0       0.8       9.2  ARIMA(0,1,0)  converged
         1         A 2024-06-30       5.0      -1.0      11.0  ARIMA(0,1,0)  converged
     """
-    job = Outlook.read(horizon, level, non_negative, cumulative, variance)
+    horizon, levels = as_integer(horizon, "`horizon`", 1, MAX_LENGTH), read_levels(level)
+    read_variance(variance)
+
+    def predict(models: aj.Fit, exog: Floats) -> dict[str, Floats]:
+        options: dict[str, Any] = {"cumulative": cumulative, "variance": variance}
+        found = aj.forecast(models, horizon, exog=exog if exog.shape[-1] else None, **options)
+        caveats = {Caveat.SEASON_DROPPED: season_dropped(models)[:, None]}
+        caveats |= missing_forecasts(models.ok, models.params.beta, found.mean, exog)
+        if rising := cumulative and non_negative:
+            found = aj.Forecast(np.maximum(np.diff(found.mean, prepend=0), 0).cumsum(-1), found.std)
+        columns = points(found.clip(lower=0) if non_negative else found, levels)
+        if rising:
+            columns = {name: np.maximum.accumulate(x, axis=-1) for name, x in columns.items()}
+        return columns | {"status": outcomes(models.status[:, None].repeat(horizon, 1), caveats)}
+
+    def tabulate(fit: TableFit, known: Future) -> Any:
+        parts, table = [], Table(fit._panel.rows)
+        for index, models in fit._batches():
+            with naming(fit._panel.rows.keys, index):
+                parts.append((index, predict(models, known.exog[index])))
+        found = {"": table.dates(known.stamps), **gather(parts)}
+        found["model"] = table.model(model_names(structure(fit._estimates.params)), horizon)
+        found["status"] = table.status(found.pop("status"))
+        return table.build(
+            np.repeat(np.arange(len(fit)), horizon), found.items(), fit._columns.time
+        )
+
+    ahead = None if future is None or _dask.is_dask(df) else as_source(future, "future")
     if isinstance(df, TableFit):
         if given := [*settings, *(["order"] if (order, seasonal_order) != (None, None) else [])]:
-            raise TypeError(f"The models are fitted already, so {given[0]} has no place here.")
-        table = None if future is None else as_frame(future, "future")
-        return job.table(df, job.future(df._panel, df._columns, table))
+            raise TypeError(f"The models are fitted already, so leave `{given[0]}` out.")
+        return tabulate(df, find_future(df._panel, df._columns, horizon, ahead))
 
-    setup = Setup.read(order, seasonal_order, settings)
-    head = _dask.head(df)
+    setup, head = Setup.read(order, seasonal_order, settings), _dask.head(df)
     columns = setup.columns(head)
 
-    def run(frame: Frame, plan: Plan | None, ahead: Frame | None) -> Any:
-        panel = setup.panel(frame, columns, plan)
-        known = job.future(panel, columns, ahead)  # A fault here should not cost a fit.
-        return job.table(fit_panel(panel, columns, setup.model, progress and plan is None), known)
+    def run(source: Source, plan: Plan | None, ahead: Source | None) -> Any:
+        panel = setup.panel(source, columns, plan)
+        known = find_future(panel, columns, horizon, ahead)  # A fault here should not cost a fit.
+        return tabulate(fit_panel(panel, columns, setup.model, progress and plan is None), known)
 
     if _dask.is_dask(df):
         return _dask.by_partition(df, future, columns, setup.layout, run)
-    return run(head, None, None if future is None else as_frame(future, "future"))
-
-
-class Outlook(NamedTuple):
-    """What to forecast."""
-
-    horizon: int
-    levels: list[float]
-    non_negative: bool
-    options: dict[str, Any]
-
-    @classmethod
-    def read(
-        cls,
-        horizon: Any,
-        level: Any,
-        non_negative: bool,
-        cumulative: bool,
-        variance: str = "corrected",
-    ) -> "Outlook":
-        read_variance(variance)
-        options = {"cumulative": cumulative, "variance": variance}
-        return cls(
-            as_integer(horizon, "`horizon`", 1, MAX_LENGTH),
-            read_levels(level),
-            non_negative,
-            options,
-        )
-
-    def future(self, panel: Panel, columns: Columns, table: Frame | None) -> Future:
-        check_size(len(panel.rows) * self.horizon)
-        return find_future(panel, columns, self.horizon, table)
-
-    def predict(self, models: aj.Fit, exog: Floats) -> aj.Forecast:
-        result = aj.forecast(
-            models, self.horizon, exog=exog if exog.shape[-1] else None, **self.options
-        )
-        return result.clip(lower=0) if self.non_negative else result
-
-    def table(self, fit: TableFit, future: Future) -> Any:
-        parts = []
-        for index, models in fit._batches():
-            with naming(fit._panel.rows.keys, index, fit.exog_names):
-                parts.append((index, points(self.predict(models, future.exog[index]), self.levels)))
-        table, estimates = Table(fit._panel.rows), fit._estimates
-        columns = [
-            ("", table.dates(future.stamps)),
-            *gather(parts).items(),
-            ("model", table.model(model_names(structure(estimates.params)), self.horizon)),
-            ("status", table.status(estimates.status, self.horizon)),
-        ]
-        return table.build(np.repeat(np.arange(len(fit)), self.horizon), columns, fit._columns.time)
-
-
-def check_size(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise ValueError(
-            f"The result may have at most {MAX_ROWS:,} rows, not {rows:,}. Shorten `horizon`."
-        )
+    return run(head, None, ahead)

@@ -16,7 +16,7 @@ from arimajax.frames._calendar import (
     rules_followed,
     split,
 )
-from arimajax.frames._clock import DAY, HOUR, MINUTE, SECOND, Clock, Integers
+from arimajax.frames._clock import COUNTED, DAY, HOUR, MINUTE, SECOND, Clock, Integers
 from arimajax.frames._numbering import blocks
 from arimajax.frames._rows import Rows
 
@@ -43,14 +43,14 @@ class Evidence(NamedTuple):
         dates: The distinct stamps, in order.
         steps: (n, 2), the distinct pairs of a stamp and the next one in the same series.
         counts: How often each pair occurs.
-        latest: The last stamp of any series' history, if there is one.
+        latest: The last stamp at which any series has a value.
     """
 
     clock: Clock
     dates: Integers
     steps: Integers
     counts: Integers
-    latest: list[int]
+    latest: int | None
 
     @classmethod
     def of(cls, rows: Rows) -> "Evidence":
@@ -65,8 +65,8 @@ class Evidence(NamedTuple):
         keys, counts = np.unique(date[far] * np.int64(size) + date[far + 1], return_counts=True)
         keys = np.concatenate([np.flatnonzero(near) * (size + 1) + 1, keys])
         steps = rows.dates[np.column_stack(np.divmod(keys, max(size, 1)))]
-        latest = np.sort(rows.dates[date[rows.last_known()]])[-1:].tolist()
-        return cls(rows.clock, rows.dates, steps, np.concatenate([near[near > 0], counts]), latest)
+        counts = np.concatenate([near[near > 0], counts])
+        return cls(rows.clock, rows.dates, steps, counts, rows.latest())
 
     @classmethod
     def pool(cls, parts: Sequence["Evidence"]) -> "Evidence":
@@ -77,7 +77,7 @@ class Evidence(NamedTuple):
             np.unique(np.concatenate(dates)),
             pairs,
             np.bincount(index.ravel(), np.concatenate(counts)).astype(np.int64),
-            [max(stamps)] if (stamps := [stamp for one in latest for stamp in one]) else [],
+            max((stamp for stamp in latest if stamp is not None), default=None),
         )
 
 
@@ -86,7 +86,7 @@ def find_calendar(evidence: Evidence, freq: Any, rows_as_steps: bool) -> Calenda
     clock = evidence.clock
     if freq is None and clock.kind == "period":
         freq = clock.unit
-    if not len(evidence.dates):
+    if not len(evidence.dates) or clock == COUNTED:
         return Calendar(clock, "step")
     calendar = _infer(evidence, rows_as_steps) if freq is None else _named(clock, freq)
     if calendar.unit == "month":

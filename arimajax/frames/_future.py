@@ -4,11 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arimajax.frames._clock import Integers
-from arimajax.frames._columns import Columns, read_rows, require
-from arimajax.frames._matching import check_clocks, unite
+from arimajax.frames._clock import COUNTED, Integers
+from arimajax.frames._columns import Columns, called_as, find_columns
+from arimajax.frames._matching import check_clocks, time_of, unite
+from arimajax.frames._output import check_size
 from arimajax.frames._panel import Panel
-from arimajax.frames._rows import Floats, Frame, Rows, name_series
+from arimajax.frames._reading import read_rows
+from arimajax.frames._rows import Floats, Rows, name_series
+from arimajax.frames._setup import settle_blanks
+from arimajax.frames._source import Source
 
 
 class Future(NamedTuple):
@@ -16,8 +20,9 @@ class Future(NamedTuple):
     exog: Floats  # (series, horizon, k)
 
 
-def find_future(panel: Panel, columns: Columns, horizon: int, table: Frame | None) -> Future:
+def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | None) -> Future:
     """From the rows after each series' history, and from `table`, which has the last word."""
+    check_size(len(panel.rows) * horizon)
     rows, steps = panel.rows, np.arange(1, horizon + 1)
     stamps = panel.stamps(steps)
     exog = np.full((*stamps.shape, len(columns.exog)), np.nan)
@@ -33,7 +38,7 @@ def find_future(panel: Panel, columns: Columns, horizon: int, table: Frame | Non
     for source, series in sources:
         row, found = _find_rows(panel, source, series, steps)
         exog[found], known = source.exog[row[found]], known | found
-        if panel.plan.rows_as_steps:
+        if panel.plan.rows_as_steps and rows.clock != COUNTED:
             stamps[found] = source.dates[source.date[row[found]]]
 
     # A series without any value has no forecast to spoil.
@@ -48,12 +53,12 @@ def find_future(panel: Panel, columns: Columns, horizon: int, table: Frame | Non
     return Future(stamps, exog)
 
 
-def _read(panel: Panel, columns: Columns, table: Frame) -> list[tuple[Rows, Integers]]:
+def _read(panel: Panel, columns: Columns, table: Source) -> list[tuple[Rows, Integers]]:
     """The table's rows, and its series for each of the model's. Ids that it lacks are shared."""
-    keys = panel.rows.keys
-    require(table, [columns.time, *columns.exog], "`future`")
-    ids = tuple(name for name in keys.columns if name in table.columns)
-    rows = read_rows(table, Columns(ids, columns.time, (), columns.exog))
+    keys, table = panel.rows.keys, called_as(table, columns, panel.rows.clock.zone)
+    ids = [name for name in keys.columns if name in table.frame.columns]
+    own = find_columns(table, ids, time_of(table, columns, panel.rows), (), columns.exog)
+    rows = settle_blanks(read_rows(table, own), columns.exog, panel.plan.blank_exog)
     check_clocks(panel.rows, rows, "`future`")
     if not ids or not len(rows):
         return [(rows, np.zeros(len(panel.rows), int))] if len(rows) else []
@@ -74,6 +79,7 @@ def _find_rows(panel: Panel, source: Rows, series: Integers, steps: Integers) ->
 
     if panel.plan.rows_as_steps:
         last = panel.stamps(np.zeros(1, int))
+        last *= source.clock != COUNTED or source is panel.rows  # Another table counts from 1.
         row = first_row(np.searchsorted(source.dates, last, "right")) + steps - 1
         return row, row < stop
     # A row on a closed day takes the position of the day before, whose own row comes first.

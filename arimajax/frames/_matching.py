@@ -5,9 +5,11 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from arimajax.frames._clock import Integers
+from arimajax.frames._clock import COUNTED, Integers
+from arimajax.frames._columns import Columns
 from arimajax.frames._numbering import number_series
 from arimajax.frames._rows import Frame, Rows
+from arimajax.frames._source import Source
 
 
 def unite(first: Frame, second: Frame) -> tuple[Integers, Integers, Frame]:
@@ -35,6 +37,14 @@ def _one_type(values: list[Any]) -> list[Any]:
         return values
     values = [int(x) if isinstance(x, float) and x.is_integer() else x for x in values]
     return values if kinds == {int, float} else list(map(str, values))
+
+
+def time_of(source: Source, like: Columns, rows: Rows) -> tuple[str, ...] | None:
+    """The `time_col` of a further table: none if rows are counted, or else by name if it can be."""
+    if rows.clock == COUNTED:
+        return ()
+    known = like.parts and not like.across and set(like.parts) <= set(source.frame.columns)
+    return like.parts if known else None
 
 
 def check_clocks(first: Rows, second: Rows, what: str) -> None:

@@ -1,19 +1,24 @@
 """Build the tables that go back to the user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 import arimajax as aj
+from arimajax._estimate.caveats import Caveat
 from arimajax._evaluate.summary import _name
 from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._runtime.inputs import as_fractions
 from arimajax.frames._clock import Integers
-from arimajax.frames._columns import unused
 from arimajax.frames._numbering import number_rows
 from arimajax.frames._rows import Floats, Rows
+from arimajax.frames._source import unused
+
+MAX_ROWS = 500_000_000
+# What the status column can say.
+OUTCOMES = [member.label for member in (*aj.Status, *Caveat)]
 
 
 class Table:
@@ -42,11 +47,19 @@ class Table:
     def words(self, words: Sequence[str], index: Integers) -> nw.Series[Any]:
         return nw.new_series("", list(words) or [""], backend=self.backend)[index.reshape(-1)]
 
-    def status(self, status: Integers, times: int = 1) -> nw.Series[Any]:
-        return self.words([member.label for member in aj.Status], np.repeat(status, times))
+    def status(self, codes: Integers) -> nw.Series[Any]:
+        """From the result of `outcomes`."""
+        return self.words(OUTCOMES, codes)
 
     def model(self, names: tuple[list[str], Integers], times: int = 1) -> nw.Series[Any]:
         return self.words(names[0], np.repeat(names[1], times))
+
+
+def outcomes(status: Integers, caveats: Mapping[Caveat, Integers]) -> Integers:
+    """Places in `OUTCOMES`. A caveat takes the place of the status that it qualifies."""
+    for caveat, flags in caveats.items():
+        status = np.where(flags, OUTCOMES.index(caveat.label), status)
+    return status
 
 
 def structure(params: AnyParams) -> Floats:
@@ -88,3 +101,10 @@ def gather(parts: Sequence[tuple[Integers, dict[str, Any]]]) -> dict[str, Any]:
         return dict(results[0])
     order = np.argsort(np.concatenate(places), kind="stable")
     return {name: np.concatenate([x[name] for x in results])[order] for name in results[0]}
+
+
+def check_size(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(
+            f"The result may have at most {MAX_ROWS:,} rows, not {rows:,}. Shorten `horizon`."
+        )

@@ -1,7 +1,6 @@
 """Lay the rows of a table out on its calendar, and cut arrays from them."""
 
 import dataclasses
-import logging
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -10,17 +9,18 @@ import numpy as np
 from arimajax._model.orders import MAX_SEASON
 from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
 from arimajax.frames._calendar import DAY_RULES, Calendar, rules_followed, split
-from arimajax.frames._clock import DAY, Integers
+from arimajax.frames._clock import DAY, Clock, Integers
 from arimajax.frames._frequency import Evidence, find_calendar
 from arimajax.frames._numbering import number_rows, take
 from arimajax.frames._rows import Floats, Rows, name_series
-
-log = logging.getLogger("arimajax.frames")
+from arimajax.frames._source import say
 
 # Skipped periods may number this many, or this many for each row, whichever is more.
 MAX_SKIPPED, MAX_SKIPPED_PER_ROW = 100_000_000, 100
 # A batch may be padded to this many times its data, and any batch to this many cells.
 _PADDING, _FREE_CELLS = 3, 2**20
+# A series has moved to another day once most of this many last rows are on it.
+_RECENT = 5
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,8 +32,10 @@ class Layout:
     fill: Literal["missing", "zero"] | None = None
     end: Any = None
     rows_as_steps: bool = False
+    blank_exog: Literal["missing", "zero"] | None = None
 
     def __post_init__(self) -> None:
+        as_choice(self.blank_exog, "`blank_exog`", (None, "missing", "zero"))
         as_choice(self.fill, "`fill`", (None, "missing", "zero"))
         if self.season_length is not None:
             as_integer(self.season_length, "`season_length`", 1, MAX_SEASON)
@@ -42,13 +44,18 @@ class Layout:
 
 
 class Plan(NamedTuple):
-    """What all series of a table share, wherever they are fitted. `end` is a stamp."""
+    """What all series of a table share, wherever they are fitted.
+
+    `end` is a stamp, and so is `latest`, the last at which any series has a value.
+    """
 
     calendar: Calendar
     season_length: int
     fill: str | None
     end: int | None
     rows_as_steps: bool
+    blank_exog: str | None
+    latest: int | None
 
     @classmethod
     def make(cls, evidence: Evidence, layout: Layout) -> "Plan":
@@ -56,11 +63,15 @@ class Plan(NamedTuple):
         # A holiday without a row would shift every later day's place in the week.
         shifts = layout.rows_as_steps and calendar.unit != "month" and calendar.season_length < 52
         season = int(layout.season_length or (1 if shifts else calendar.season_length))
-        end = read_end(evidence, layout.end)
-        plan = cls(calendar, season, layout.fill, end, bool(layout.rows_as_steps))
+        end, steps = read_end(layout.end, evidence.clock, evidence.latest), layout.rows_as_steps
+        plan = cls(
+            calendar, season, layout.fill, end, bool(steps), layout.blank_exog, evidence.latest
+        )
         if len(evidence.dates):
             inferred = layout.freq is None
             say(f"{'Inferred f' if inferred else 'F'}requency: {plan}.", inferred)
+            if season < calendar.season_length and layout.season_length is None:
+                say("Holidays would shift a season, so there is none. See `season_length`.")
         return plan
 
     def __str__(self) -> str:
@@ -69,15 +80,10 @@ class Plan(NamedTuple):
         return f"{self.calendar}{steps}, {season}"
 
 
-def read_end(evidence: Evidence, end: Any) -> int | None:
+def read_end(end: Any, clock: Clock, latest: int | None) -> int | None:
     if isinstance(end, str) and end == "last":
-        return max(evidence.latest, default=None)
-    return None if end is None else evidence.clock.read_end(end)
-
-
-def say(message: str, unasked: bool = True) -> None:
-    """What the caller did not ask for is shown by default."""
-    log.log(logging.WARNING if unasked else logging.INFO, message)
+        return latest
+    return None if end is None else clock.read_end(end)
 
 
 class Batch(NamedTuple):
@@ -128,6 +134,11 @@ class Panel:
         # Most series share their dates, so each kind is worked out once.
         kind, one = number_rows([x[:, 0] for x in (last, day, time)])
         return calendar.stamps(last[one] + steps * calendar.every, day[one], time[one])[kind]
+
+    def times(self, index: int, length: int) -> Integers:
+        """The last periods of one series, as numbers or as local times."""
+        stamps, clock = self.stamps(np.arange(1 - length, 1), [index])[0], self.rows.clock
+        return stamps if clock.kind == "integer" else clock.to_wall(stamps).astype("M8[us]")
 
     def groups(self, index: Integers | None = None) -> Iterator[Integers]:
         """Series that can share an array. One long series must not make all the others long."""
@@ -188,22 +199,26 @@ def _rows_of(rows: Rows, index: Integers) -> Any:
 def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
     rows = dataclasses.replace(rows, clock=plan.calendar.clock)  # An empty part cannot tell.
     calendar, first, known = plan.calendar, rows.starts[:-1], rows.last_known()
+    # Last rows without a value are the future of regressors, or else periods that are yet to come.
+    if not rows.exog.shape[1] and plan.latest is not None and np.any(known < rows.starts[1:] - 1):
+        known = rows.last_where((rows.dates <= plan.latest)[rows.date])
     positions, every = calendar.locate(rows.dates), calendar.every
+    end = None if plan.end is None else calendar.locate(np.array([plan.end]))
     day, off_day = _days(rows, calendar)
     time = split(rows.clock.to_wall(rows.dates))[1][rows.date[known]]
     time = time if calendar.unit in ("day", "month") else np.zeros_like(time)
     if plan.rows_as_steps:
-        length = known - first + 1
-        if plan.end is not None:
-            length = np.minimum(length, rows.total((rows.dates <= plan.end)[rows.date]))
-        step = np.arange(len(rows.y)) - rows.spread(first + length - 1)
+        length = (
+            known - first + 1 if end is None else rows.total((rows.dates <= plan.end)[rows.date])
+        )
         last, moved = positions[rows.date[np.maximum(first + length - 1, first)]], 0
+        if end is not None:  # A series whose rows stop early has the periods up to the end.
+            length += np.where(first + length == rows.starts[1:], (end - last) // every, 0)
+        step = np.arange(len(rows.y)) - rows.spread(first + length - 1)
     else:
         _refuse_stray_dates(rows, calendar)
         step, phase, moved = _periods(rows, positions, every)
-        final = step[known]
-        if plan.end is not None:
-            final = (calendar.locate(np.array([plan.end])) - phase) // every
+        final = step[known] if end is None else (end - phase) // every
         step -= rows.spread(final) if np.any(final != final[:1]) else final[:1]
         length, last = np.maximum(1 - step[first], 0), final * every + phase
         _refuse_crowding(rows, step, calendar)
@@ -219,30 +234,33 @@ def _periods(rows: Rows, positions: Integers, every: int) -> tuple[Integers, Int
         return take(period, rows.date), np.repeat(offset[:1], len(rows)), 0
     offsets, code = np.unique(offset, return_inverse=True)
     pairs = rows.spread(np.arange(len(rows)) * len(offsets)) + code[rows.date]
-    pairs, votes = np.unique(pairs, return_counts=True)
+    pairs, own, votes = np.unique(pairs, return_inverse=True, return_counts=True)
+    lately = np.bincount(own[_recent(rows)], minlength=len(pairs)) > _RECENT // 2
     series, choice = np.divmod(pairs, len(offsets))
-    order = np.lexsort((np.bincount(code)[choice], votes, series))
+    order = np.lexsort((np.bincount(code)[choice], votes, lately, series))
     phase = offsets[choice[order[np.cumsum(np.bincount(series)) - 1]]]
     period, offset = np.divmod(positions[rows.date] - rows.spread(phase - every // 2), every)
     return period, phase, int(np.count_nonzero(offset != every // 2))
 
 
 def _days(rows: Rows, calendar: Calendar) -> tuple[Integers, int]:
-    """The rule for the day of the month that most of each series' rows follow."""
-    day = np.full(len(rows), calendar.day)
+    """The rule for the day of the month that most of each series' recent rows follow, or of all."""
+    day, usual = np.full(len(rows), calendar.day), DAY_RULES.index(calendar.day)
     if calendar.unit != "month":
         return day, 0
-    follows, usual = (
-        rules_followed(split(rows.clock.to_wall(rows.dates))[0]),
-        DAY_RULES.index(calendar.day),
-    )
+    follows = rules_followed(split(rows.clock.to_wall(rows.dates))[0])
     if follows[:, usual].all():
         return day, 0
-    most = rows.total(follows[rows.date, usual])
-    for rule in np.flatnonzero(follows.any(0)):
-        votes = rows.total(follows[:, rule][rows.date])
+    most, recent, size = np.zeros_like(day), _recent(rows), len(rows.y) + 1
+    for rule in (usual, *np.flatnonzero(follows.any(0))):
+        own = follows[:, rule][rows.date]
+        votes = rows.total(own) + size * (rows.total(own & recent) > _RECENT // 2)
         day, most = np.where(votes > most, DAY_RULES[rule], day), np.maximum(votes, most)
-    return day, len(rows.y) - int(most.sum())
+    return day, len(rows.y) - int(np.sum(most % size))
+
+
+def _recent(rows: Rows) -> Integers:
+    return np.arange(len(rows.y)) >= rows.spread(rows.starts[1:] - _RECENT)
 
 
 def _refuse_stray_dates(rows: Rows, calendar: Calendar) -> None:
@@ -262,7 +280,7 @@ def _refuse_stray_dates(rows: Rows, calendar: Calendar) -> None:
         if gap > max(2 * rest, year):
             raise ValueError(
                 f"The row for {rows.describe((rows.date == stray).argmax())} lies far from all "
-                "others. If its date is not mistyped, add a row with an empty value next to it."
+                "others. If its date is not mistyped, pass `rows_as_steps`."
             )
 
 
@@ -274,7 +292,7 @@ def _refuse_crowding(rows: Rows, step: Integers, calendar: Calendar) -> None:
         other = rows.clock.show(rows.dates[rows.date[row + 1]])
         raise ValueError(
             f"The rows for {rows.describe(row)} and at {other} fall in the same period "
-            f"({calendar}). Add them up, or pass a shorter `freq`."
+            f"({calendar}). Add them up, or pass `rows_as_steps` or a shorter `freq`."
         )
 
 
@@ -326,6 +344,8 @@ def _account(panel: Panel, moved: int, quiet: bool) -> None:
         say(f"Took {moved:,} row(s) off their usual day or time for the nearest period.")
     if cut := np.count_nonzero(~np.isnan(rows.y[panel.step > 0])):
         say(f"Left out {cut:,} value(s) after `end`.")
+    if not rows.exog.shape[1] and (empty := np.count_nonzero(panel.step > 0) - cut):
+        say(f"Passed over {empty:,} empty row(s) at the end. To count them, pass `end`.")
     if plan.end is None:
         spacing = plan.calendar.every * (5 if plan.rows_as_steps else 1)
         if behind := np.count_nonzero(panel.last <= panel.last.max() - spacing):

@@ -12,10 +12,20 @@ from arimajax._model.params import ARMA_LEAVES
 from arimajax.frames._fitting import TableFit, as_table_fit
 from arimajax.frames._numbering import number_rows
 from arimajax.frames._output import Table, gather, model_names, structure
+from arimajax.frames._rows import labels
 
 _ORDERS = "p", "d", "q", "P", "D", "Q", "season_length"
 _CRITERIA = "loglik", "aic", "aicc", "bic", "hqic"
 _TESTS = "ljung_box", "jarque_bera", "variance_break", "arch", "zero_mean"
+
+
+def summary(fit: TableFit, *key: object) -> aj.Summary:
+    """The calendar, and then `arimajax.summary` of the series with this id, or else of all."""
+    keys, blocks = as_table_fit(fit)._panel.rows.keys, [f"Frequency: {fit._panel.plan}."]
+    if key or len(fit) == 1:
+        return aj.Summary((*blocks, *aj.summary(fit[key]).blocks))
+    reports = (aj.summary(part, names=labels(keys, index)) for index, part in fit._batches())
+    return aj.Summary((*blocks, *(block for report in reports for block in report.blocks)))
 
 
 def models(fit: TableFit) -> Any:
@@ -33,7 +43,7 @@ def models(fit: TableFit) -> Any:
     power = estimates.params.box_cox
     columns = {
         "model": table.model(model_names(orders)),
-        "status": table.status(estimates.status),
+        "status": table.status(fit._status()),
         "start": table.dates(rows.dates[rows.date[rows.starts[:-1]]]),
         "end": table.dates(panel.stamps(np.zeros(1, int))),
         "periods": panel.length,
@@ -149,7 +159,7 @@ def fitted(fit: TableFit) -> Any:
     for index, part in fit._batches():
         steps = np.arange(1 - part._y.shape[-1], 1)
         own = steps > -panel.length[index, None]
-        found = {"": panel.stamps(steps, index), "actual": part._y}
+        found = {"": panel.stamps(steps, index), "actual": panel.batch(index).y}
         found |= {"fitted": aj.fitted(part), "residual": aj.residuals(part)}
         parts.append((np.repeat(index, own.sum(1)), {name: x[own] for name, x in found.items()}))
     columns, table = gather(parts), Table(panel.rows)

@@ -1,13 +1,16 @@
 """The rows of a table as arrays, in order of series and date."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from arimajax._estimate.warning import Names, speaking_of
 from arimajax.frames._clock import Clock, Integers
 
 Floats = NDArray[np.float64]
@@ -50,12 +53,21 @@ class Rows:
     def series_of(self, row: Any) -> Any:
         return np.searchsorted(self.starts, row, "right") - 1
 
+    def last_where(self, flags: NDArray[np.bool_]) -> Integers:
+        """Each series' last row that is flagged, or else its first."""
+        rows = np.where(flags, np.arange(len(flags)), 0)
+        return np.maximum(np.maximum.reduceat(rows, self.starts[:-1]), self.starts[:-1])
+
     def last_known(self) -> Integers:
-        """Each series' last row of history. Later ones are there for their regressors alone."""
-        if not self.exog.shape[1]:
-            return self.starts[1:] - 1
-        known = np.where(np.isnan(self.y), 0, np.arange(len(self.y)))
-        return np.maximum(np.maximum.reduceat(known, self.starts[:-1]), self.starts[:-1])
+        """Each series' last row with a value."""
+        last = self.starts[1:] - 1
+        return self.last_where(~np.isnan(self.y)) if np.isnan(self.y[last]).any() else last
+
+    def latest(self) -> int | None:
+        """The last stamp at which any series has a value."""
+        known = self.last_known()
+        dates = self.date[known[~np.isnan(self.y[known])]]
+        return int(self.dates[dates.max()]) if len(dates) else None
 
     def describe(self, row: Any) -> str:
         """The id and date of a row, for a message."""
@@ -70,11 +82,21 @@ def labels(keys: Frame, index: Any) -> list[str]:
     return [" / ".join(map(str, ids)) for ids in keys[np.asarray(index, int)].iter_rows()]
 
 
+def naming(keys: Frame, index: Integers, silent: bool = False) -> AbstractContextManager[None]:
+    """Make warnings speak of ids. `index` gives the row of `keys` for each series of a batch."""
+    return speaking_of(
+        Names(index, functools.partial(labels, keys) if keys.columns else None, silent)
+    )
+
+
 class UnknownSeries(KeyError, ValueError):
     __str__ = ValueError.__str__
 
 
 def find_series(keys: Frame, ids: Sequence[Any]) -> int:
+    """Without ids, the first."""
+    if not ids:
+        return 0
     wanted, names = " / ".join(map(str, ids)), labels(keys, range(len(keys)))
     if wanted not in names:
         raise UnknownSeries(f"No series has the id {wanted!r}. The first are {names[:3]}.")

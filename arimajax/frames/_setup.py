@@ -1,16 +1,19 @@
 """The settings of a call, sorted by what they are for."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import arimajax as aj
 from arimajax._runtime.inputs import as_choice
-from arimajax.frames._columns import Columns, find_columns, read_rows
+from arimajax.frames._columns import Columns, find_columns
 from arimajax.frames._frequency import Evidence
 from arimajax.frames._panel import Batch, Layout, Panel, Plan, lay_out
-from arimajax.frames._rows import Frame
+from arimajax.frames._reading import read_rows
+from arimajax.frames._rows import Rows
+from arimajax.frames._source import Source, say
 
 _ROLES = "id_col", "time_col", "target_col", "exog"
 
@@ -58,10 +61,36 @@ class Setup(NamedTuple):
                 raise ValueError(f"For a table, {name} must be one value for all series.")
         return cls(roles, Layout(**layout), Model(order, seasonal_order, options))
 
-    def columns(self, frame: Frame) -> Columns:
-        return find_columns(frame, **self.roles)
+    def columns(self, source: Source) -> Columns:
+        return find_columns(source, **self.roles, steps=self.layout.rows_as_steps)
 
-    def panel(self, frame: Frame, columns: Columns, plan: Plan | None = None) -> Panel:
-        """Without a plan, the frame is the whole table."""
-        rows = read_rows(frame, columns)
+    def panel(self, source: Source, columns: Columns, plan: Plan | None = None) -> Panel:
+        """Without a plan, the source is the whole table."""
+        rows = read_rows(source, columns, self.layout.rows_as_steps and plan is None)
+        rows = settle_blanks(rows, columns.exog, self.layout.blank_exog)
         return lay_out(rows, plan or Plan.make(Evidence.of(rows), self.layout))
+
+
+def settle_blanks(rows: Rows, names: Sequence[str], meaning: str | None) -> Rows:
+    """An empty regressor is zero, or costs its row's value. Ask where zero may be meant."""
+    blank, valued = np.isnan(rows.exog), ~np.isnan(rows.y)
+    if not blank.any():
+        return rows
+    if meaning == "zero":
+        say(f"Took {blank.sum():,} empty cell(s) of regressors as zero.")
+        return dataclasses.replace(rows, exog=np.where(blank, 0, rows.exog))
+    for name, column, empty in zip(names, rows.exog.T, blank.T, strict=True):
+        if not (lost := np.count_nonzero(empty & valued)):
+            continue
+        # A series that never has the regressor fails by itself, and should not stop the others.
+        telling, written = valued & rows.spread(rows.total(~empty) > 0), column[~empty]
+        share = np.mean(empty[telling]) if telling.any() else 1
+        sparse = written.all() and (share > 0.05 or len(np.unique(written)) == 1)
+        if meaning is None and (sparse or share > 0.5):
+            raise ValueError(
+                f"The regressor {name!r} is empty beside {lost:,} of {valued.sum():,} values. If "
+                "that means none, pass `blank_exog` zero. If it means unknown, pass `blank_exog` "
+                "missing, and those values are left out."
+            )
+        say(f"Left out {lost:,} value(s), since the regressor {name!r} is empty beside them.")
+    return rows

@@ -17,7 +17,7 @@ from arimajax.frames._panel import Plan, lay_out
 from arimajax.frames._rows import Rows
 from arimajax.frames._setup import Model
 
-FORMAT = 1
+FORMAT = 2
 _ARRAYS = "starts", "dates", "date", "y", "exog"
 _BACKENDS = "pandas", "polars", "pyarrow"
 
@@ -89,10 +89,11 @@ def _build(header: Any, extras: dict[str, Any], estimates: Any, backend: Any) ->
     rows = Rows(keys=keys, clock=calendar.clock, **{name: extras[name] for name in _ARRAYS})
     if len(rows) != len(estimates) or (keys.columns and len(keys) != len(rows)):
         raise ValueError("its ids and models do not belong together.")
-    panel = lay_out(rows, Plan(**header["plan"] | {"calendar": calendar}), quiet=True)
-    return TableFit(
-        panel, Columns(**_with_tuples(header["columns"])), Model(**header["model"]), estimates
-    )
+    # Format 1 had no `blank_exog`, `latest` or `parts`.
+    plan = {"blank_exog": None} | header["plan"] | {"calendar": calendar, "latest": rows.latest()}
+    panel = lay_out(rows, Plan(**plan), quiet=True)
+    columns = Columns(**_with_tuples({"parts": [header["columns"]["time"]]} | header["columns"]))
+    return TableFit(panel, columns, Model(**header["model"]), estimates)
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

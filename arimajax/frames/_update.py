@@ -1,19 +1,21 @@
 """Take new rows into a fitted table."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 import arimajax as aj
-from arimajax.frames._clock import Integers
-from arimajax.frames._columns import Columns, as_frame, find_columns, listed, read_rows
-from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order
-from arimajax.frames._frequency import Evidence
-from arimajax.frames._matching import check_clocks, unite
+from arimajax.frames._clock import COUNTED, Integers
+from arimajax.frames._columns import Columns, called_as, find_columns
+from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, usable_values
+from arimajax.frames._matching import check_clocks, time_of, unite
 from arimajax.frames._numbering import sort_rows
-from arimajax.frames._panel import Batch, lay_out, read_end, say
-from arimajax.frames._rows import Frame, Rows
+from arimajax.frames._panel import Batch, Layout, Panel, lay_out, read_end
+from arimajax.frames._reading import read_rows
+from arimajax.frames._rows import Rows
+from arimajax.frames._setup import settle_blanks
+from arimajax.frames._source import Source, as_source, listed, say
 
 
 def update(
@@ -22,22 +24,28 @@ def update(
     *,
     refit: bool = False,
     search: bool = False,
+    erase: bool = False,
     end: Any = None,
+    time_col: Any = None,
     target_col: Any = None,
+    blank_exog: Literal["missing", "zero"] | None = None,
     progress: bool = False,
 ) -> TableFit:
     """Add rows to the series with the same ids, and keep their parameters.
 
     New ids are fitted as the others were, and so are series that have no usable model. Where a
-    date is known already, a new value replaces the old one and an empty one does not.
+    date is known already, a new value replaces the old one and an empty one does not. But it
+    does take back a series' last values if a skipped period cuts them off, as a mistyped date does.
+    A value that a series' model cannot take, such as a zero under a logarithm, counts as missing.
 
     Args:
         fit: From `frames.fit`.
         df: A table with the same columns. It may hold any of the series, and any dates.
         refit: Estimate all parameters again, with each series' own orders.
         search: Choose the orders anew as well.
+        erase: Let every empty value erase the one that is known for its date.
         end: As for `frames.fit`. If `fit` has a common end, the default is "last".
-        target_col: As for `frames.fit`, if it has changed.
+        time_col, target_col, blank_exog: As for `frames.fit`, if they have changed.
         progress: Show a progress bar.
 
     Example:
@@ -48,32 +56,36 @@ def update(
              ds  forecast
         0  2025       4.0
     """
-    before, frame = as_table_fit(fit)._panel, as_frame(df)
+    before, plan = as_table_fit(fit)._panel, fit._panel.plan
     if not len(fit):
         raise ValueError("This fit has no series, and so no calendar. Fit the new table instead.")
-    new = read_rows(frame, _columns(frame, fit._columns, target_col))
+    table = called_as(as_source(df), fit._columns, before.rows.clock.zone)
+    plan = plan._replace(blank_exog=Layout(blank_exog=blank_exog).blank_exog or plan.blank_exog)
+    new = read_rows(table, _columns(table, fit, time_col, target_col))
     check_clocks(before.rows, new, "the new rows")
-    rows, places = (
-        _merge(before.rows, new, fit._columns.label is not None)
-        if len(new)
-        else (before.rows, np.arange(len(fit)))
-    )
-    stamp = before.plan.end
-    if end is not None:
-        stamp = read_end(Evidence.of(rows), end)
-    elif stamp is not None:
-        stamp = max([stamp, *Evidence.of(rows).latest])
-    panel = lay_out(rows, before.plan._replace(end=stamp))
-    season, source = panel.plan.season_length, np.full(len(rows), -1)
+    rows, places = before.rows, np.arange(len(fit))
+    if len(new):
+        rows, places = _merge(before, new, fit._columns.label is not None, erase)
+    rows, latest = settle_blanks(rows, fit.exog_names, plan.blank_exog), rows.latest()
+    stamp = read_end(end, rows.clock, latest)
+    if end is None and plan.end is not None and latest is not None:
+        stamp = latest if plan.end == plan.latest else max(plan.end, latest)
+    panel = lay_out(rows, plan._replace(end=stamp, latest=latest))
+    season, source, refused = panel.plan.season_length, np.full(len(rows), -1), []
     source[places] = np.arange(len(places))
 
     def carry_on(batch: Batch) -> aj.Fit:
-        kept = aj.apply(fit._estimates[source[batch.series]], batch.y, exog=batch.exog)
+        models = fit._estimates[source[batch.series]]
+        y = usable_values(models, batch.y, fit._model)
+        refused.append(0 if y is batch.y else np.isnan(y).sum() - np.isnan(batch.y).sum())
+        kept = aj.apply(models, y, exog=batch.exog)
         if search:
             return aj.refit(kept, search=True, season_length=season, progress=progress)
         return aj.refit(kept, progress=progress) if refit else kept
 
     parts = estimate(panel, np.sort(places), carry_on, silent=True)
+    if count := sum(refused):
+        say(f"Took {count:,} value(s) as missing that are infinite, or too small for a logarithm.")
     usable = [(index, part, part.ok & np.isfinite(part.params.sigma2)) for index, part in parts]
     parts = [(index[kept], part[kept]) for index, part, kept in usable]
     fresh = np.setdiff1d(np.arange(len(rows)), np.concatenate([index for index, _ in parts]))
@@ -84,30 +96,42 @@ def update(
     return dataclasses.replace(fit, _panel=panel, _estimates=in_order(parts))
 
 
-def _columns(frame: Frame, old: Columns, target_col: Any) -> Columns:
-    """A wide table may come with other series, and one with dates for columns with other dates."""
-    dated = old.time in frame.columns or old.label is not None or len(old.targets) == 1
+def _columns(table: Source, fit: TableFit, time_col: Any, target_col: Any) -> Columns:
+    """The model's own. A wide table may bring other series, and a dated header other dates."""
+    old, names = fit._columns, table.frame.columns
+    time_col = time_of(table, old, fit._panel.rows) if time_col is None else time_col
     if target_col is None and old.label is not None:
-        others = {*old.ids, old.time, *old.exog, *old.ignored}
-        target_col = [name for name in frame.columns if name not in others]
-    elif target_col is None and old.targets[0] in frame.columns and len(old.targets) == 1:
+        others = set(names) - {*old.ids, old.time, *old.parts, *old.exog, *old.ignored}
+        others -= set(np.ravel(time_col or ()))
+        target_col = [
+            x for x in names if x in old.targets or (x in others and table.kind(x) == "numbers")
+        ]
+    elif (
+        target_col is None and not old.across and old.targets[1:] == () and old.targets[0] in names
+    ):
         target_col = old.targets[0]
-    found = find_columns(frame, old.ids, old.time if dated else None, target_col, old.exog)
-    if found.label != old.label:
-        kind = "a list of columns" if old.label else "one column"
-        raise ValueError(
-            f"As in the fitted table, `target_col` must be {kind} of {listed(frame.columns)}."
+    wide = old.label is not None
+    found = find_columns(table, old.ids, time_col, target_col, old.exog, pick=False)
+    if not found.targets or (found.label is not None) != wide:
+        what = "several columns" if wide else "the column"
+        raise table.question(
+            f"The model forecasts {listed(old.targets, 3)}, which the new rows lack. If they hold "
+            f"the same quantity, pass {what} to `target_col`."
         )
-    return found
+    return found._replace(label=old.label)
 
 
-def _merge(old: Rows, new: Rows, keep_order: bool) -> tuple[Rows, Integers]:
+def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Rows, Integers]:
     """All rows, and the place of each old series among theirs."""
+    old = before.rows
     first, second, keys = unite(old.keys, new.keys)
     count = max(len(keys), 1)
     if keep_order:
         order = np.concatenate([first, second[~np.isin(second, first)]])
         first, second, keys = np.argsort(order)[first], np.argsort(order)[second], keys[order]
+    if old.clock == COUNTED:  # The new rows of each series come after its history.
+        later = new.date + new.spread(np.bincount(first, before.length, count)[second].astype(int))
+        new = dataclasses.replace(new, dates=np.arange(1, later.max() + 2), date=later)
     dates = np.union1d(old.dates, new.dates)
     series = np.concatenate([old.spread(first), new.spread(second)])
     date = np.concatenate(
@@ -120,6 +144,20 @@ def _merge(old: Rows, new: Rows, keep_order: bool) -> tuple[Rows, Integers]:
     values[repeats - 1] = np.where(np.isnan(now), was, now)
     if changed := np.count_nonzero(((was < now) | (was > now)).any(1)):
         say(f"The new rows change the values of {changed:,} earlier row(s).")
+    if len(blanked := repeats[np.isnan(now[:, 0]) & ~np.isnan(was[:, 0])] - 1):
+        gone = blanked if erase else blanked[_are_strays(before, order[blanked])]
+        values[gone, 0] = np.nan
+        more = " To erase them all, pass `erase`." * (len(gone) < len(blanked))
+        say(f"Of {len(blanked):,} known value(s) that are now empty, erased {len(gone):,}.{more}")
     date, values = np.delete(date, repeats), np.delete(values, repeats, 0)
     starts = starts - np.searchsorted(repeats, starts)
     return Rows(keys, starts, old.clock, dates, date, values[:, 0], values[:, 1:]), first
+
+
+def _are_strays(panel: Panel, blanked: Integers) -> Integers:
+    """Whether these rows hold all of their series' values after a period without a row."""
+    rows, staying = panel.rows, ~np.isnan(panel.rows.y)
+    staying[blanked] = False
+    last = rows.last_where(staying)[rows.series_of(blanked)]
+    following = np.minimum(last + 1, blanked)
+    return (blanked > last) & (panel.step[following] - panel.step[last] > 1)

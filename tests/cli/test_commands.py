@@ -101,7 +101,7 @@ def test_fit_update_and_forecast_from_the_model(run):
     df = ragged()
     old = (df.ds < "2022") & (df.unique_id != "c")
     save(df[old])
-    save(df[~old].set_axis(["Unique ID", "Month", "Units"], axis=1), "new.csv")
+    save(df[~old].set_axis(["Unique ID", "Month", "Y"], axis=1), "new.csv")
     assert run("fit sales.csv --order 0,1,1 --output model").code == 0
     assert run("update model new.csv --refit -o refitted.npz").code == 0
     assert_same(run("forecast refitted.npz -H 2").out, frames.forecast(df, 2, SMOOTH))

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arimajax.cli._cells import TEXT, read_numbers
+from arimajax.frames._numbers import TEXT, read_numbers
 from tests.tables import table
 
 FORECAST = "forecast --horizon 1 --order 0,1,0"
@@ -192,7 +192,9 @@ def test_a_mark_that_may_be_decimal_or_not(run):
     assert "Row 2 has '1.250'" in forecast(run, content).err
     for more, expected in ((["--decimal", ","], 1100), (["--decimal", "."], 1.1)):
         assert float(forecast(run, content, *more).table().forecast[0]) == pytest.approx(expected)
-    assert float(forecast(run, content.replace(";", ",")).table().forecast[0]) == pytest.approx(1.1)
+    assert "--decimal" in forecast(run, content.replace(";", ",")).err
+    rates = content.replace(";", ",").replace("980", "1.980")
+    assert float(forecast(run, rates).table().forecast[0]) == pytest.approx(1.1)
 
 
 @given(
@@ -200,8 +202,8 @@ def test_a_mark_that_may_be_decimal_or_not(run):
     marks=st.sampled_from([",.", ".,", " ,", " .", "'.", "\xa0,"]),
 )
 def test_any_amount_is_read_back(cents, marks):
-    cells = pd.DataFrame({"x": [grouped(*marks)(x / 100) for x in cents]}, dtype=TEXT)
-    assert list(read_numbers(cells, None, None).x) == [x / 100 for x in cents]
+    cells = pd.Series([grouped(*marks)(x / 100) for x in cents], dtype=TEXT)
+    assert list(read_numbers(cells, 1, None, None, {})) == [x / 100 for x in cents]
 
 
 def test_local_hours_across_a_clock_change(run):

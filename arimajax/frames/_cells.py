@@ -1,0 +1,240 @@
+"""The cells under a file's header, as text unless it is Parquet. The index is the row's number."""
+
+import csv
+import datetime
+import gzip
+import io
+import re
+import sys
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import clevercsv
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import python_calamine
+
+from arimajax.frames._dates import YEAR, is_date
+from arimajax.frames._numbers import MISSING, TEXT, read_shape
+from arimajax.frames._source import key, listed, plain_pandas, say, unused
+
+PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+# The rows and columns that the header is looked for in, and the bytes that the separator is.
+_TOP, _LEFT, _SAMPLE = 100, 30, 2**16
+_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average)\W*")
+_DAMAGE = pa.ArrowException, python_calamine.CalamineError, zlib.error, EOFError, OSError
+
+
+class Extent(NamedTuple):
+    """The rows that the user has named, counted from 1."""
+
+    header: int | None
+    first: int | None
+    last: int | None
+
+
+def load_cells(
+    path: str, sheets: list[str], separator: str | None, encoding: str, extent: Extent
+) -> tuple[pd.DataFrame, str | None]:
+    """The cells, and the decimal mark if the kind of file suggests one."""
+    # Libraries get bytes, never a name, which they might take for an address to fetch.
+    data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    suffix = Path(path).suffix.lower()
+    if not data.strip():
+        raise ValueError("The file is empty.")
+    try:
+        if suffix in PARQUET:
+            cells = _parquet(data).loc[extent.first : extent.last]
+        elif suffix in WORKBOOKS:
+            parts = [_under_header(x, extent, False) for x in _sheets(data, sheets, suffix)]
+            if any(set(part) != set(parts[0]) for part in parts):
+                raise ValueError("These sheets have different columns. Pass one to `sheet`.")
+            cells = pd.concat(parts)
+        else:
+            data = gzip.decompress(data) if suffix == ".gz" else data
+            cells, separator = _csv(data, separator, encoding, extent)
+            cells = _under_header(cells, extent, True)
+    except _DAMAGE as error:
+        raise ValueError(f"This is not a whole {suffix} file: {error}") from error
+    if cells.shape[1] == 1 and not any(map(_is_datum, map(str, cells.iloc[:_TOP, 0]))):
+        raise ValueError(
+            "The file has one column, and no numbers. If it has more, pass `separator`."
+        )
+    if not len(cells):
+        raise ValueError("There are no rows under the header.")
+    return cells, "." if separator == "," else None
+
+
+def _parquet(data: bytes) -> pd.DataFrame:
+    from pyarrow import parquet  # noqa: PLC0415 (slow to import)
+
+    table = plain_pandas(parquet.ParquetFile(pa.BufferReader(data)).read().to_pandas())
+    for name in table.columns:
+        kind = pd.api.types.infer_dtype(table[name].dropna()[:1].astype(object))
+        if kind in ("string", "date"):
+            table[name] = _tidy(table[name].astype(TEXT))
+        elif kind in ("decimal", "boolean"):
+            table[name] = table[name].astype("Float64").astype(float)
+    return table.set_axis(table.index + 1).rename(columns=str.strip)
+
+
+def _csv(
+    data: bytes, separator: str | None, encoding: str, extent: Extent
+) -> tuple[pd.DataFrame, str]:
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"The file is not {encoding} text ({error}). Save it as UTF-8, or pass `encoding`, "
+            "such as cp1252 for Excel's CSV or utf-16 for its Unicode text."
+        ) from error
+    if "\0" in text:  # The parser would cut a cell short there.
+        raise ValueError("The file has zero bytes in it. If it is text, pass `encoding` utf-16.")
+    skipped = (extent.header or (extent.first if extent.header == 0 else None) or 1) - 1
+    lines = text[: 64 * _SAMPLE].splitlines()[skipped : extent.last][: 10 * _TOP]
+    if separator is None:
+        sample = "\n".join(line[:1000] for line in lines[:_TOP] if line.strip())[:_SAMPLE]
+        dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
+        separator = getattr(dialect, "delimiter", "") or ","
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
+    if len(separator) != 1:
+        raise ValueError(f"`separator` must be one character; got {separator!r}.")
+    width = max((line.count(separator) + 1 for line in lines), default=1)
+    try:
+        with pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=separator,
+            names=range(width + 1),  # A row that is too long shows in the spare column.
+            index_col=False,
+            dtype=TEXT,
+            na_filter=False,
+            skiprows=skipped,
+            nrows=extent.last and max(extent.last - skipped, 1),
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            chunksize=max(1000, 2**21 // width),
+        ) as chunks:
+            cells = pd.concat(chunks)
+    except (pd.errors.ParserError, csv.Error) as error:
+        raise ValueError(
+            f"The file is not a table with {separator!r} between its cells: "
+            f"{str(error).strip().rpartition('error: ')[2]}. Pass `separator` or `last_row`."
+        ) from error
+    for name in cells.columns:
+        swallowed = cells[name].str.contains(f"[\r\n].*{re.escape(separator)}.*\\d.*[\r\n]")
+        if swallowed.any():
+            row = swallowed.idxmax() + skipped + 1
+            raise ValueError(f"A quote in row {row:,} is not closed, and takes in later rows.")
+    return cells.set_axis(cells.index + skipped), separator
+
+
+def _sheets(data: bytes, wanted: list[str], suffix: str) -> list[pd.DataFrame]:
+    book, found = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)), {}
+    for name in book.sheet_names:
+        if wanted and key(name) not in map(key, wanted):
+            continue
+        sheet = book.get_sheet_by_name(name, load_merged_cells=suffix != ".ods")
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        # A cell that is merged over several rows, as ids often are, counts for each of them.
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges if suffix != ".ods" else ():
+            for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
+                row[left] = rows[top][left]
+        texts = [list(map(_as_written, row)) for row in rows]
+        # A sheet of notes has no row with both a date and a number.
+        if wanted or any(sum(map(_is_datum, row[:_LEFT])) > 1 for row in texts[:_TOP]):
+            found[name] = pd.DataFrame(texts, dtype=TEXT)
+    if len(found) != (len(wanted) or 1):
+        names = listed(book.sheet_names)
+        raise ValueError(f"Pass `sheet` with one of {names}, or with several that go together.")
+    say(f"Reading the sheet(s) {listed(list(found))}.", len(book.sheet_names) > len(found))
+    return list(found.values())
+
+
+def _as_written(cell: object) -> str:
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        return text + "0" * (text[-4:-3] == ".")  # Nobody could take 1.2340 for a thousand.
+    if isinstance(cell, datetime.datetime):  # A workbook keeps times as rounded fractions of a day.
+        return str((cell + datetime.timedelta(seconds=0.5)).replace(microsecond=0))
+    return str(cell)
+
+
+def _tidy(cells: pd.Series) -> pd.Series:
+    cells = cells.str.strip()
+    return cells.mask(cells == "")
+
+
+def _is_datum(cell: str) -> bool:
+    return bool(re.search(r"\d", cell) and (read_shape(cell).marks or is_date(cell)))
+
+
+def _under_header(cells: pd.DataFrame, extent: Extent, separated: bool) -> pd.DataFrame:
+    cells = pd.DataFrame({name: _tidy(cells[name]) for name in cells}).set_axis(cells.index + 1)
+    cells = cells.loc[: extent.last].dropna(how="all").dropna(how="all", axis=1)
+    row = _find_header(cells.iloc[:_TOP, :_LEFT]) if extent.header is None else extent.header
+    if row and row not in cells.index:
+        raise ValueError(f"Row {row:,} is empty, so it cannot be the header.")
+    if above := len(cells.loc[: row - 1]):
+        say(f"Passed over {above:,} row(s) above the header, which is row {row:,}.")
+    body = _without_notes(cells.loc[max(row + 1, extent.first or 0) :]).dropna(how="all")
+    header = cells.loc[row].dropna().to_dict() if row else {}
+    names: dict[int, str] = {}
+    for place in (x for x in cells.columns if x in header or body[x].count()):
+        if separated and place > max(header, default=place):
+            first = body[place].first_valid_index()
+            raise ValueError(
+                f"Row {first:,} has more cells than the header: {body[place][first]!r}. Is a quote "
+                f"missing? To number the columns, pass `header_row` 0 and `first_row` {row + 1}."
+            )
+        names[place] = unused(header.get(place, f"column {place + 1}"), list(names.values()))
+    return body[list(names)].rename(columns=names)
+
+
+def _find_header(top: pd.DataFrame) -> int:
+    """The fullest and wordiest row above the first that looks like data, or a row of dates."""
+    text = top.to_numpy(object, na_value="")
+    if not text.size:
+        raise ValueError("The file is empty.")
+    data, absent = (np.vectorize(f, [bool])(text) for f in (_is_datum, MISSING.fullmatch))
+    filled, words = text != "", (text != "") & ~data & ~absent
+    numeric = np.flatnonzero(data[len(text) // 2 :].mean(0) > words[len(text) // 2 :].mean(0))
+    alike = filled[:, numeric[:1]].any(1) & ~words[:, numeric].any(1)
+    alike &= data[:, numeric].sum(1) >= min(2, len(numeric))
+    first = int(alike.argmax()) if alike.any() else len(text)
+    cells = list(filter(None, text[min(first, len(text) - 1), numeric]))
+    dates = [cell for cell in cells if is_date(cell) or YEAR.fullmatch(cell)]
+    # Dates across stand over numbers, where a row with two dates stands over more dates.
+    if alike.any() and dates == cells and not any(map(is_date, text[-1, numeric[-1:]])):
+        return int(top.index[first])
+    if not first:
+        what = f"date {dates[0]!r}" if dates else f"number {cells[0]!r}"
+        raise ValueError(
+            f"The first row has the {what}. If there is no header, pass `header_row` 0."
+        )
+    scores = [len(set(text[i, filled[i]])) + len(set(text[i, words[i]])) for i in range(first)]
+    return int(top.index[np.argmax(scores)])
+
+
+def _without_notes(body: pd.DataFrame) -> pd.DataFrame:
+    """Units under the header, and totals and legends at the end."""
+
+    def is_note(position: int) -> bool:
+        row = body.iloc[position].dropna()
+        total = _TOTAL.fullmatch(row.iloc[0]) and (body[row.index[0]] == row.iloc[0]).sum() == 1
+        if total and not any(is_date(cell) or YEAR.fullmatch(cell) for cell in row):
+            return True
+        return not any(map(_is_datum, row)) and not all(map(MISSING.fullmatch, row))
+
+    first, stop = 0, len(body)
+    if all(map(is_note, range(min(_TOP, stop)))):
+        return body
+    while is_note(first):
+        first += 1
+    while stop > len(body) - _TOP and is_note(stop - 1):
+        stop -= 1
+    for notes in (x for x in (body.iloc[:first], body.iloc[stop:]) if len(x)):
+        start = notes.iloc[0].dropna().iloc[0]
+        say(f"Passed over {len(notes):,} row(s) of notes from row {notes.index[0]:,}: {start!r}.")
+    return body.iloc[first:stop]

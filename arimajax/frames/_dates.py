@@ -1,0 +1,223 @@
+"""Dates, as people write them. A spelling that can be read in two ways is refused."""
+
+import contextlib
+import datetime
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from arimajax.frames._clock import DAY, ISO, SECOND, Clock, Integers, as_stamps
+from arimajax.frames._source import BadCells, Source, key, most, say
+
+YEAR = re.compile(r"(1[89]|2[01])\d\d")
+CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
+_PARTS = re.compile(rf"(?s)(?P<date>.*?)(?:[t ,]+{CLOCK} ?(?P<zone>z|utc|gmt|[+-][\d:]{{2,5}})?)?")
+_MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
+# These turn a date into words: numbers, months of three letters, and the letters of the layouts.
+_REWRITES = (
+    (r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b", ""),
+    (r"(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d)|[-/., '_年月日]+", " "),
+    (rf"\b({'|'.join(_MONTHS)})(uary|ruary|ch|il|y|ust|tember|t|ober|ember|e)\b", r"\1"),
+    (r"\b(?:(q)(?:tr|uarter)|(w)(?:k|eek))\b", r"\1\2"),
+    (rf"^(?={YEAR.pattern})(\d{{4}})(\d\d)(\d\d)?$", r"\2 \3 \4"),
+)
+# Z is a year of two digits, B the name of a month, and J the day of the year.
+_FIELDS = {"Y": r"\d{4}", "Z": r"\d\d", "B": "|".join(_MONTHS), "Q": "[1-4]", "J": r"\d{1,3}"}
+_FIELDS |= dict.fromkeys("MDWU", r"\d\d?")
+
+
+def _layouts(text: str) -> list[re.Pattern[str]]:
+    fields = str.maketrans({name: f"(?P<{name}>{x})" for name, x in _FIELDS.items()})
+    return [re.compile(layout.translate(fields)) for layout in text.split(", ")]
+
+
+# These cannot be mistaken for each other, and so may share a column.
+_CLEAR = _layouts(
+    "Y M D, Y M, M Y, Y m M, Y B, B Y, B Z, Y q Q, q Q Y, Q q Y, Y w W, w W Y, Y w W U, Y j J, "
+    "Y B D, D B Y, B D Y, D B Z, B D Z"
+)
+_ORDERS = {"day": "D M Y, D M Z", "month": "M D Y, M D Z", "year": "Z M D"}
+_READINGS = {order: _CLEAR + _layouts(text) for order, text in _ORDERS.items()}
+# What a header must say for numbers in a range to be times, and their unit and origin.
+_SERIALS = (
+    ("dat|^ds$|week|month|quarter", 15e3, 8e4, DAY, -25_569, "a spreadsheet's days since 1900"),
+    ("dat|^ds$|time|epoch", 3e8, 5e9, SECOND, 0, "seconds since 1970"),
+    ("dat|^ds$|time|epoch", 3e11, 5e12, 1000, 0, "milliseconds since 1970"),
+)
+_COUNTS = re.compile("^t$|step|hour|minute|second|tick|index")
+_OR_STEPS = "Pass `date_format`, or `rows_as_steps` to take the rows in their order."
+
+
+def is_date(text: str) -> bool:
+    """In any reading. A bare number is not."""
+    words = _words(_split(text)["date"]) if not re.fullmatch(r"\d*[.,]?\d*", text) else ""
+    return any(_day(_match(words, order)) for order in _ORDERS)
+
+
+def read_dates(texts: list[str], header: str, source: Source) -> tuple[Clock, Integers]:
+    """The clock, and a stamp for each of these distinct cells, which are in the table's order."""
+    if source.date_format:
+        moments = [_by_format(text, source.date_format) for text in texts]
+        _refuse([not x for x in moments], f"which does not fit {source.date_format}.", _OR_STEPS)
+        return _with_zone(list(filter(None, moments)))
+    if most(re.fullmatch(r"-?\d+(\.0)?|\d{5,}\.\d+", text) for text in texts):
+        _refuse([not re.fullmatch(r"-?\d{1,18}(\.\d+)?", x) for x in texts], "which is not a date.")
+        numbers = np.array(texts, float if any("." in text for text in texts) else np.int64)
+        return read_numbers_as_times(numbers, header, source)
+    if all(len(text) > len("2024-01") and ISO.fullmatch(text) for text in texts):
+        with contextlib.suppress(ValueError):
+            return Clock("datetime"), as_stamps(texts)
+    return _from_text(texts, header, source)
+
+
+def _refuse(wrong: Sequence[bool] | Integers, problem: str, advice: str = _OR_STEPS) -> None:
+    if np.any(wrong):
+        raise BadCells(wrong, problem, advice)
+
+
+def _by_format(text: str, layout: str) -> datetime.datetime | None:
+    """Beside Python's codes there is %q for a quarter, and a week needs no weekday."""
+    if not re.search("%[YyGcx]", layout):
+        raise ValueError("`date_format` has no year. Pass `rows_as_steps` in its place.")
+    if re.search("%[VUW]", layout) and not re.search("%[uwaA]", layout):
+        text, layout = f"{text} 1", f"{layout.replace('%Y', '%G') if '%V' in layout else layout} %u"
+    with contextlib.suppress(ValueError, re.error):
+        moment = datetime.datetime.strptime(text, layout.replace("%q", "%m"))
+        return moment.replace(month=3 * moment.month - 2) if "%q" in layout else moment
+    return None
+
+
+def read_numbers_as_times(numbers: Integers, header: str, source: Source) -> tuple[Clock, Integers]:
+    """Counts, unless all are written as 20240131 or 202401, or a file's header says otherwise."""
+    for words, low, high, unit, origin, what in _SERIALS if source.is_file else ():
+        if re.search(words, key(header)) and low <= numbers.min() and numbers.max() <= high:
+            say(f"Took the numbers in {header!r} as {what}.")
+            seconds = np.round(numbers * (unit / SECOND), 3 * (unit < SECOND))
+            return Clock("datetime"), np.round(seconds * SECOND).astype(np.int64) + origin * DAY
+    if np.any(odd := ~(np.abs(numbers) < 2**62) | (numbers != np.round(numbers))):
+        _refuse(odd, f"but time needs dates or whole numbers; got {numbers[odd][0]}.")
+    whole, counted = numbers.astype(np.int64), _COUNTS.search(key(header)) or not len(numbers)
+    if not counted and any(np.all(abs(whole // scale - 2000) < 200) for scale in (100, 10_000)):
+        try:
+            return _from_text(list(map(str, whole)), header, source)
+        except BadCells as bad:
+            # A count would not skip from the start of one hundred to the next.
+            if np.ptp(whole // 100) and np.all(whole % 100 <= 53):
+                _refuse(bad.wrong, "which is neither a count nor clearly a date.", bad.advice)
+    elif source.is_file and not counted and "dat" in key(header):
+        _refuse(whole >= 10_000, "which may be a date in any order.")
+    return Clock("integer"), whole
+
+
+def _from_text(texts: list[str], header: str, source: Source) -> tuple[Clock, Integers]:
+    parts = list(map(_split, texts))
+    places = {date: place for place, date in enumerate(dict.fromkeys(x["date"] for x in parts))}
+    codes, words = np.array([places[x["date"]] for x in parts]), list(map(_words, places))
+    # 21-01-05 may start with its year, but nobody writes 21/01/05 so.
+    orders = list(_ORDERS)[: 2 + all(re.fullmatch(r"\d\d-\d\d-\d\d", date) for date in places)]
+    try:
+        if all(re.fullmatch(r"\d{4} \d\d?", x) for x in words):
+            years, numbers = np.array([x.split() for x in words], int).T
+            if len(words) > 1 and np.all((years + 1) % 100 == numbers):  # As in 2023/24.
+                return Clock("integer"), years[codes]
+            words = _numbered(years, numbers, key(header))
+        days = _days(words, [source.first] if source.first else orders)
+    except BadCells as bad:
+        raise BadCells(np.asarray(bad.wrong)[codes], bad.problem, bad.advice) from None
+    moments = [_at_time(days[code], part) for code, part in zip(codes, parts, strict=True)]
+    _refuse([not moment for moment in moments], "which is not a time of day.")
+    return _with_zone(list(filter(None, moments)))
+
+
+def _numbered(years: Integers, numbers: Integers, header: str) -> list[str]:
+    """The number after a year is a month, unless the header or the numbers say otherwise."""
+    few = numbers.max() <= 4
+    letter = "w " if "week" in header else "q " if few and re.search("quart|qtr", header) else ""
+    if (
+        few
+        and not letter
+        and header
+        and "month" not in header
+        and np.ptp(years)
+        and {1, 2} <= set(numbers)
+    ):
+        advice = "Pass `date_format` with %q or %m, such as %Y-%q."
+        _refuse(numbers > 0, "which may be a quarter or a month.", advice)
+    return [f"{year:04} {letter}{number}" for year, number in zip(years, numbers, strict=True)]
+
+
+def _days(words: list[str], orders: Sequence[str]) -> list[datetime.datetime]:
+    matches = [[_match(x, order) for x in words] for order in orders]
+    readings = [list(map(_day, fields)) for fields in matches]
+    best = min(range(len(orders)), key=lambda index: readings[index].count(None))
+    # Statistics offices put years, quarters and months into one column.
+    spans = [("Q" in x, "W" in x or "J" in x or "D" in x) if x else None for x in matches[best]]
+    usual = max(set(spans), key=spans.count)
+    unlike = [not day or span != usual for day, span in zip(readings[best], spans, strict=True)]
+    _refuse(unlike, "which is not a date like the others.")
+    days, *others = (list(filter(None, x)) for x in readings if None not in x)
+    for other in others:
+        differ = as_stamps(days) != as_stamps(other)
+        one, two = (f"{x[differ.argmax()]:%d %B %Y}".lstrip("0") for x in (days, other))
+        advice = "Pass `day_first`, `month_first` or `date_format`."
+        _refuse(differ, f"which may be {one} or {two}.", advice)
+    if all(x.keys() == {"B", "Z"} and int(x["Z"]) <= 31 for x in matches[best]):
+        steps = np.abs(np.diff([12 * day.year + day.month for day in days]))
+        doubt = not most((steps > 0) & (steps <= 6)) or all(x["Z"] == "01" for x in matches[best])
+        advice = "If it has none, pass `rows_as_steps`. If it has, pass `date_format`."
+        _refuse([doubt] * len(days), "which may lack its year.", advice)
+    return days
+
+
+def _split(text: str) -> dict[str, str]:
+    found = _PARTS.fullmatch(unicodedata.normalize("NFKC", text[:100]).lower().strip())
+    return found.groupdict("") if found else {}
+
+
+def _words(date: str) -> str:
+    for pattern, replacement in _REWRITES:
+        date = re.sub(pattern, replacement, date)
+    return " ".join(date.split())
+
+
+def _match(words: str, order: str) -> dict[str, str]:
+    return next(
+        (x.groupdict() for layout in _READINGS[order] if (x := layout.fullmatch(words))), {}
+    )
+
+
+def _day(fields: dict[str, str]) -> datetime.datetime | None:
+    n = {name: _MONTHS.index(x) + 1 if name == "B" else int(x) for name, x in fields.items()}
+    # Data are from the past, and plans not from far ahead.
+    latest = datetime.date.today().year + 10
+    year = latest - (latest - n["Z"]) % 100 if "Z" in n else n.get("Y", 0)
+    with contextlib.suppress(ValueError, OverflowError):
+        if "W" in n:
+            return datetime.datetime.fromisocalendar(year, n["W"], n.get("U", 1))
+        day = datetime.datetime(year, n.get("M", n.get("B", 3 * n.get("Q", 1) - 2)), n.get("D", 1))
+        day += datetime.timedelta(n.get("J", 1) - 1)
+        return day if day.year == year else None
+    return None
+
+
+def _at_time(day: datetime.datetime, parts: dict[str, str]) -> datetime.datetime | None:
+    hour, minute, second = (float(parts[name] or 0) for name in ("hour", "minute", "second"))
+    if hour > 24 or minute > 59 or second >= 60:
+        return None
+    hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
+    with contextlib.suppress(ValueError, OverflowError):
+        zone = datetime.time.fromisoformat("00" + re.sub("[a-z]+", "Z", parts["zone"])).tzinfo
+        return day.replace(tzinfo=zone) + datetime.timedelta(0, 3600 * hour + 60 * minute + second)
+    return None
+
+
+def _with_zone(moments: list[datetime.datetime]) -> tuple[Clock, Integers]:
+    wall, zones = as_stamps([x.replace(tzinfo=None) for x in moments]), {x.tzinfo for x in moments}
+    if len(zones) > 1:
+        _refuse([not x.tzinfo for x in moments], "without the time zone that others have.")
+    if None in zones or (len(zones) > 1 and not np.ptp(wall % DAY)):  # Days, across a clock change.
+        return Clock("datetime"), wall
+    offsets = np.array([x.utcoffset() for x in moments], "m8[us]").astype(np.int64)
+    return Clock("datetime", zone="UTC" if len(zones) > 1 else str(zones.pop())), wall - offsets

@@ -1,0 +1,110 @@
+"""A file as a table whose cells are still as they were written."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from arimajax.frames._clock import Integers
+from arimajax.frames._dates import is_date
+from arimajax.frames._numbers import MISSING, TEXT, read_numbers, read_shape
+from arimajax.frames._rows import Floats
+from arimajax.frames._source import BadCells, Kind, Source, as_text, key, listed, most, say
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class File(Source):
+    """What `read` gives. `lines` has each row's number in the file."""
+
+    title: str = ""
+    lines: Integers = dataclasses.field(default_factory=lambda: np.zeros(0, int))
+    wide: bool = False
+    missing: list[str] | None = None
+    decimal: str | None = None
+    usual_decimal: str | None = None
+    units: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    is_file: ClassVar[bool] = True
+
+    def named(self, name: str) -> list[str]:
+        return super().named(name) or [x for x in self.frame.columns if key(x) == key(name)]
+
+    def kind(self, name: str) -> Kind:
+        if not (written := self.sample(name)) or self.frame[name].dtype != nw.String:
+            return super().kind(name) if written else "empty"
+        cells = [x for x in written if not MISSING.fullmatch(x) and x not in (self.missing or ())]
+        shapes = [read_shape(re.sub("[1-9]", "9", cell)) for cell in cells]
+        if most(x.marks and not x.unit for x in shapes):  # A code such as 007 is no number.
+            return "text" if any(re.fullmatch(r"0\d+", cell) for cell in cells) else "numbers"
+        if most(map(is_date, cells[::4])):
+            return "dates"
+        if most(x.marks for x in shapes) and len({x.unit for x in shapes}) == 1:
+            return "numbers"
+        digits = most(re.search(r"\d", cell) for cell in cells)
+        return "doubtful" if digits or not cells or any(x.marks for x in shapes) else "text"
+
+    def ids(self, name: str) -> nw.Series[Any]:
+        """Text stays text. Only differences that cannot be seen are evened out."""
+        column = super().ids(name)
+        if column.dtype != nw.String:
+            return column
+        codes, distinct = column.to_native().factorize()
+        even = distinct.str.normalize("NFC").str.replace("\xa0", " ")
+        return nw.from_native(pd.Series(even[codes], dtype=TEXT, name=name), series_only=True)
+
+    def numbers(self, names: Sequence[str]) -> list[Floats]:
+        table, size = self.frame.to_native(), len(self.frame)
+        texts = [name for name in names if table[name].dtype == TEXT]
+        found = {name: Source.numbers(self, [name])[0] for name in set(names) - set(texts)}
+        if texts:  # One pass over all columns, of which a wide table has many.
+            cells = pd.concat([table[name] for name in texts], ignore_index=True)
+            marked = cells.isin(self.missing or ()) | cells.isin(_markers(cells))
+            if marked.any():
+                say(f"Took {marked.sum():,} cell(s) such as {cells[marked].iloc[0]!r} as missing.")
+            settings = len(texts), self.decimal, self.usual_decimal, self.units
+            try:
+                values = read_numbers(cells.mask(marked), *settings)
+            except BadCells as bad:
+                place = int(np.argmax(bad.wrong)) // size
+                bad.wrong = np.reshape(bad.wrong, (-1, size))[place]
+                raise self.refusal(texts[place], bad) from None
+            found |= dict(zip(texts, values.reshape(-1, size), strict=True))
+        return [self._without_sentinels(name, found[name]) for name in names]
+
+    def _without_sentinels(self, name: str, values: Floats) -> Floats:
+        """A run of nines far below all other values is seldom one of them."""
+        least = np.fmin.reduce(values)
+        if self.missing is None and re.fullmatch(r"-9{3,}(\.9+)?|-99\.9+", as_text(least)):
+            own = values == least
+            rest = np.nan_to_num(values[~own])
+            if np.all(rest > least / 2) and (own.sum() > 1 or np.all(rest < -least)):
+                advice = f"If so, pass `missing` {as_text(least)}. If not, pass `missing` ''."
+                raise self.refusal(name, BadCells(own, "which may mark a missing value.", advice))
+        marks = [float(x) for x in self.missing or () if re.fullmatch(r"-?\d+(\.\d+)?", x)]
+        if count := np.isin(values, marks).sum():
+            say(f"Took {count:,} number(s) in {name!r} as missing.")
+        return np.where(np.isin(values, marks), np.nan, values) if count else values
+
+    def refusal(self, name: str, bad: BadCells) -> ValueError:
+        rows, good = np.flatnonzero(bad.wrong), np.flatnonzero(~np.asarray(bad.wrong))
+        cell, advice = self.frame[name].to_native().iloc[rows[0]], [bad.advice]
+        if len(good) > len(rows) // 2 and not np.any((rows > good[0]) & (rows < good[-1])):
+            ends = [f"`first_row` {self.lines[good[0]]}"] * bool(good[0])
+            ends += [f"`last_row` {self.lines[good[-1]]}"] * bool(rows[-1] > good[-1])
+            advice.append(f"If it is not part of the data, pass {' and '.join(ends)}.")
+        return ValueError(
+            f"{self.title}: Row {self.lines[rows[0]]:,} has "
+            f"{'nothing' if pd.isna(cell) else repr(as_text(cell))} in the column {name!r}, "
+            + " ".join(filter(None, [bad.problem, *advice]))
+        )
+
+    def question(self, text: str) -> ValueError:
+        return ValueError(f"{self.title}: {text} The columns are {listed(self.frame.columns)}.")
+
+
+def _markers(cells: pd.Series) -> list[str]:
+    odd = cells[~cells.str.contains(r"\d$").fillna(True)]
+    return list(filter(MISSING.fullmatch, odd.unique()))

@@ -1,0 +1,79 @@
+"""Find the columns that tell a file's series apart."""
+
+import itertools
+import re
+
+import numpy as np
+
+from arimajax.frames._clock import Integers
+from arimajax.frames._numbering import factorize, number_rows
+from arimajax.frames._source import Source
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|sku|code|store|shop|item))$|[a-z]I[dD]$")
+_WEEKDAY = re.compile("(?i)(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?")
+# The columns of each kind that are tried, and how many of them may make up an id.
+_TRIED, _MOST = 12, 4
+
+
+def find_ids(
+    source: Source, words: list[str], numbers: list[str], time: list[str]
+) -> list[str] | None:
+    """The fewest columns under which no time repeats, or None if that leaves a doubt."""
+    named = [name for name in (*words, *numbers) if _ID_NAME.search(name)]
+    words = [name for name in source.frame.columns if name in words or name in named]
+    if not time:
+        return None if words else []
+    codes = {name: factorize([source.ids(name)])[0] for name in words[:_TRIED]}
+    dates = factorize(list(map(source.ids, time)))[0].astype(np.int64)
+    fullest = np.bincount(dates).max()
+    if fullest == 1:
+        whole = {name: x for name, x in codes.items() if not source.frame[name].null_count()}
+        return _without_repeats(whole, named)
+    found = _separating(codes, dates, max(fullest, len(dates) // 2))
+    if not found:
+        # Numbers are ids only if nearly every series that they make has every date.
+        codes |= {name: factorize([source.ids(name)])[0] for name in numbers[:_TRIED]}
+        found = _separating(codes, dates, 1.5 * fullest)
+    if not found and (not numbers or any(name in named for name in words)):
+        return [name for name in words if name in named] or words  # A date is repeated.
+    if len(found) != 1 or any(_may_be_time(source, x, time) for x in set(found[0]) - set(named)):
+        return None
+    return words if all(source.frame[name].null_count() for name in found[0]) else found[0]
+
+
+def _may_be_time(source: Source, name: str, time: list[str]) -> bool:
+    """Weekdays, and numbers that run on from 1 or that divide a year, may be part of the date."""
+    if source.kind(name) != "numbers":
+        return all(map(_WEEKDAY.fullmatch, source.sample(name)))
+    values = np.unique(source.numbers([name])[0])
+    run = len(values) > 3 and values[0] <= 1 and np.all(np.diff(values) == values[1] - values[0])
+    return bool(run or source.kind(time[-1]) == "numbers")
+
+
+def _without_repeats(codes: dict[str, Integers], named: list[str]) -> list[str] | None:
+    """One series keeps its id. Text that changes in long runs may be the ids of several."""
+    for name, x in codes.items():
+        if x.max() and name in named:
+            return [name]
+        if 0 < np.count_nonzero(np.diff(x)) == x.max() < len(x) // 2:
+            return None
+    constant = [name for name, x in codes.items() if not x.max()]
+    return ([name for name in constant if name in named] or constant)[:1]
+
+
+def _separating(codes: dict[str, Integers], dates: Integers, most: float) -> list[list[str]]:
+    """The smallest sets of columns that keep dates from repeating, one for each way to do so."""
+    counts = {name: count for name, x in codes.items() if 1 < (count := int(x.max()) + 1) <= most}
+    needed = np.bincount(dates).max()
+    for size in range(1, _MOST + 1):
+        found: dict[bytes, list[str]] = {}
+        for names in itertools.combinations(counts, size):
+            if np.prod([float(counts[name]) for name in names]) < needed:
+                continue
+            series, examples = number_rows([codes[name] for name in names])
+            cells = np.sort(series * (dates.max() + 1) + dates)
+            if len(examples) <= most and np.all(cells[1:] != cells[:-1]):
+                found.setdefault(examples[series].tobytes(), list(names))
+        if found:
+            return list(found.values())
+    return []
