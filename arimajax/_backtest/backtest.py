@@ -10,7 +10,7 @@ import numpy as np
 from arimajax._backtest.result import Backtest
 from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
-from arimajax._estimate.caveats import missing_forecasts, warn_of_caveats
+from arimajax._estimate.caveats import warn_of_caveats
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fit import estimate, read_lambdas, read_plan
 from arimajax._estimate.fixed import fixed_leaves, read_fixed
@@ -21,7 +21,7 @@ from arimajax._model.orders import MAX_SEASON
 from arimajax._model.params import arma_of
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.inputs import as_integer, as_sample
-from arimajax._runtime.precision import AnyArray, Caller, untraced
+from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.progress import Advance, progress_bar
 from arimajax._select.auto import flatten_given, read_search, select
 from arimajax._select.identify import Data
@@ -105,8 +105,7 @@ def backtest(
     seasons = np.broadcast_to(found, walk.size).astype(np.int32)
     result = walk.deliver(walk.forecast(refits, seasons, corrected), caller)
     warn_of_failures(np.asarray(result.status), "Backtest", "origins")
-    own = untraced(result)
-    warn_of_caveats(missing_forecasts(own.ok, own.params.beta, own.forecast, walk.ahead), "origins")
+    warn_of_caveats(result._caveats, "origins")
     return result
 
 

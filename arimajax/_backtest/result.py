@@ -10,7 +10,9 @@ import numpy as np
 from arimajax._backtest.baselines import naive_forecast
 from arimajax._backtest.metrics import By, Metrics, Scorer
 from arimajax._backtest.windows import Schedule
+from arimajax._estimate.caveats import Caveat, missing_forecasts
 from arimajax._estimate.status import is_ok
+from arimajax._estimate.warning import Mask
 from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._predict.result import Forecast
 from arimajax._runtime.indexing import batch_length, index_batch
@@ -33,6 +35,7 @@ class Backtest:
     status: AnyArray
     _y: AnyArray
     _season: AnyArray
+    _lacking: AnyArray  # (..., n_origins, horizon): whether a regressor with an effect is NaN.
     _schedule: Schedule = dataclasses.field(metadata={"static": True})
 
     @property
@@ -70,6 +73,10 @@ class Backtest:
         """`(..., n_origins, 6)`: p, d, q, P, D, Q."""
         xp = namespace(self.status)
         return xp.stack([xp.zeros_like(self.status) + n for n in structure_of(self.params)[:6]], -1)
+
+    @property
+    def _caveats(self) -> dict[Caveat, Mask]:
+        return missing_forecasts(*untraced((self.ok, self.forecast, self._lacking)))
 
     def interval(self, level: Any = 0.95) -> tuple[AnyArray, AnyArray]:
         """As for a `Forecast`."""

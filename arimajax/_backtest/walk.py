@@ -19,6 +19,7 @@ from arimajax._backtest.windows import (
     read_future_exog,
 )
 from arimajax._estimate.apply import rescore
+from arimajax._estimate.caveats import lacks_regressor
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.recipe import OwnOrders, Recipe
 from arimajax._estimate.result import Fit
@@ -58,12 +59,6 @@ class Walk:
         self.future = future_regressors(self.data.exog, known, schedule)
         self.windows = Windows(self.data, schedule, caller.platform)
 
-    @property
-    def ahead(self) -> AnyArray:
-        """The future regressors at each origin, with batch axes that broadcast."""
-        shared = len(self.future) == 1
-        return self.future.reshape((() if shared else self.batch) + self.future.shape[1:])
-
     def estimate(self, estimator: Estimator, origins: AnyArray) -> Estimates:
         """(series, origin) estimates."""
         series, ends = pairs(self.size, origins)
@@ -102,7 +97,8 @@ class Walk:
         if params.box_cox is not None:
             extent = Extent(schedule.total(y < 0)[..., None] > 0, schedule.peak(y)[..., None])
         distribution = finish(fit, mean, std, self.future, corrected, extent=extent)
-        return Backtest(distribution, params, held.status, self.data.y, seasons, schedule)
+        lacking = lacks_regressor(params.beta, self.future)
+        return Backtest(distribution, params, held.status, y, seasons, lacking, schedule)
 
     def _in_one_pass(
         self, refits: Estimates, mean: AnyArray, std: AnyArray, pending: AnyArray

@@ -66,14 +66,19 @@ def sees_every_period(seen: Mask, season: int) -> Mask:
     return np.asarray(padded.reshape(*batch, -(-length // season), season).any(-2).all(-1))
 
 
-def missing_forecasts(
-    ok: Mask, beta: NDArray[np.float64], mean: NDArray[np.float64], future: NDArray[np.float64]
-) -> dict[Caveat, Mask]:
+def lacks_regressor(beta: NDArray[np.float64], future: NDArray[np.float64]) -> Mask:
+    """At each step ahead, whether a regressor that has an effect is without a value."""
+    unknown = ~np.isfinite(future)
+    if not unknown.any():
+        return np.broadcast_to(False, np.broadcast_shapes((*beta.shape[:-1], 1), future.shape[:-1]))
+    return np.asarray(np.any(unknown & (beta[..., None, :] != 0), axis=-1))
+
+
+def missing_forecasts(ok: Mask, mean: NDArray[np.float64], lacking: Mask) -> dict[Caveat, Mask]:
     """The forecasts that are NaN although their model is `ok`, by their reason."""
     missing = np.isnan(mean) & ok[..., None]
     if not missing.any():
         return {}
-    lacking = np.any(~np.isfinite(future) & (beta[..., None, :] != 0), axis=-1)
     # A running total stays unknown once a step is. So a NaN takes the reason of the one before.
     starts = missing & (lacking | np.diff(missing, prepend=False))
     latest = np.maximum.accumulate(np.where(starts, np.arange(mean.shape[-1]), 0), axis=-1)

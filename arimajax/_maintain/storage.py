@@ -1,6 +1,5 @@
 """A fit as one `.npz` file. `docs/updating.md` describes it."""
 
-import contextlib
 import dataclasses
 import json
 import os
@@ -18,7 +17,7 @@ from arimajax._estimate.status import Status
 from arimajax._model.mixed import AnyParams, MixedParams
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, map_leaves
-from arimajax._runtime.files import replacing
+from arimajax._runtime.files import MODEL, TABLE_MODEL, check_replaceable, replacing
 from arimajax._runtime.indexing import compact
 from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, is_float, untraced
@@ -55,7 +54,7 @@ def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
     if isinstance(path, Fit):
         raise TypeError("The path comes first: save(path, fit).")
     Caller.of(as_fit(fit).status).eager("save writes a file")
-    check_replaceable(path, "table" in extras)
+    check_replaceable(path, TABLE_MODEL if "table" in extras else MODEL)
     fit = untraced(fit)
     arrays = {
         **{name.lstrip("_"): getattr(fit, name) for name in _PLAIN_FIELDS},
@@ -86,24 +85,6 @@ def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
     contents["arimajax"] = np.array(json.dumps(header))
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **contents)
-
-
-def check_replaceable(path: Path, has_table: bool) -> None:
-    """Refuse to write a model over a file of another kind. One that is cut short may go."""
-    if not os.path.isfile(path):
-        return
-    with open(path, "rb") as file:
-        foreign = not b"PK".startswith(file.read(2))
-    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        entries = archive.namelist()
-        foreign = "arimajax.npy" not in entries
-        if "extras/table.npy" in entries and not has_table:
-            raise ValueError(
-                f"{path} holds the ids and dates of a table, which would be lost. Choose another "
-                "path, or use arimajax.frames.save."
-            )
-    if foreign:
-        raise ValueError(f"{path} is not a model file, and would be lost. Choose another path.")
 
 
 def read(path: Path) -> tuple[Fit, dict[str, AnyArray]]:

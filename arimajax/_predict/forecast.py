@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from jax import Array
 
-from arimajax._estimate.caveats import missing_forecasts, warn_of_caveats
+from arimajax._estimate.caveats import lacks_regressor, missing_forecasts, warn_of_caveats
 from arimajax._estimate.regression import Design, standardise
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._estimate.warning import list_series, warn
@@ -158,7 +158,8 @@ def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
 
 
 def warn_of_missing_forecasts(fit: Fit, mean: AnyArray, future: AnyArray) -> None:
-    warn_of_caveats(missing_forecasts(np.asarray(fit.ok), fit.params.beta, mean, future))
+    if np.isnan(mean).any():
+        warn_of_caveats(missing_forecasts(fit.ok, mean, lacks_regressor(fit.params.beta, future)))
 
 
 def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:

@@ -1,15 +1,25 @@
-"""Write files so that an interruption loses nothing."""
+"""Write files so that neither an interruption nor a mistaken name loses anything."""
 
 import contextlib
+import mimetypes
 import os
 import secrets
 import shutil
 import signal
 import threading
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+TABLE, PICTURE, MODEL, TABLE_MODEL = "a table", "a picture", "a model", "a table's models"
+SUFFIXES = {
+    TABLE: (".csv", ".tsv", ".txt", ".parquet", ".pq"),
+    PICTURE: (".png", ".svg", ".pdf", ".jpg", ".jpeg"),
+    TABLE_MODEL: (".npz",),
+}
+_STARTS = {b"PK\x03\x04": MODEL, b"PAR1": TABLE}
+_STARTS |= dict.fromkeys((b"\x89PNG", b"%PDF", b"\xff\xd8", b"<?xml", b"<svg"), PICTURE)
 # By default these end the process at once, with no chance to tidy up.
 _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -65,3 +75,29 @@ def _removing(draft: Path) -> Iterator[None]:
         remove()
         for number in taken:
             signal.signal(number, signal.SIG_DFL)
+
+
+def kind_of(path: str | os.PathLike[str]) -> str | None:
+    """What a file holds, in words, or None if it is empty or is not there."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return None
+    with open(path, "rb") as file:
+        start = file.read(1000)
+    found = next((kind for mark, kind in _STARTS.items() if start.startswith(mark)), None)
+    if found == MODEL:
+        # An archive that cannot be opened is taken for a model that is cut short.
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            entries = archive.namelist()
+            if "arimajax.npy" not in entries:
+                return "an archive or a workbook"
+            return TABLE_MODEL if "extras/table.npy" in entries else MODEL
+    # Text is a table, unless its name says that it is something else.
+    foreign = Path(path).suffix.lower() not in SUFFIXES[TABLE] and mimetypes.guess_type(path)[0]
+    return found or ("other data" if b"\0" in start or foreign else TABLE)
+
+
+def check_replaceable(path: str | os.PathLike[str], kind: str) -> None:
+    """Refuse to write over a file of another kind. A model may gain ids, but not lose them."""
+    found = kind_of(path)
+    if found not in (None, kind) and (found, kind) != (MODEL, TABLE_MODEL):
+        raise ValueError(f"{path} holds {found}, which would be lost. Choose another path.")

@@ -14,17 +14,13 @@ _EXIT_CODES = """exit codes:
   1  a file or a setting was refused
   2  the command line was not understood
   3  the output was written, but some series have no usable model or forecast"""
+Add = Callable[..., argparse.Action]
 _TABLE = "a CSV, Parquet or Excel file, or - for CSV on standard input"
 
 
 def parse(words: list[str]) -> argparse.Namespace:
     # An option that takes a list would otherwise take a file at the end of the line too.
-    if (
-        words[2:]
-        and os.path.isfile(words[-1])
-        and "--" not in words
-        and not re.match(r"-\D", words[-2])
-    ):
+    if words[2:] and os.path.isfile(words[-1]) and not re.match(r"-\D", words[-2]):
         words = [*words[:-1], "--", words[-1]]
     return _parser().parse_args(words)
 
@@ -47,20 +43,17 @@ def _parser() -> argparse.ArgumentParser:
         (_summary, "describe the models of a model file or a table"),
     ):
         command = commands.add_parser(own.__name__[1:], help=text, description=text.capitalize())
-        own(command.add_argument)
-        command.add_argument("-q", "--quiet", action="store_true", help="report only errors")
-        command.add_argument("--traceback", action="store_true", help="show where an error arose")
-        _columns(command.add_argument_group("columns, found by default").add_argument, own)
-        _file(command.add_argument_group("how the file is written").add_argument)
-        if own is not _update:
-            _calendar(command.add_argument_group("calendar").add_argument)
-            _model(
-                command.add_argument_group("model, chosen for each series by default").add_argument
-            )
+        own(add := command.add_argument)
+        add("--plot", metavar="FILE", help="draw the first series into a PNG, SVG or PDF file")
+        add("-q", "--quiet", action="store_true", help="report only errors")
+        add("--traceback", action="store_true", help="show where an error arose")
+        group, fits = command.add_argument_group, own is not _update
+        _columns(group("columns, found by default").add_argument, fits)
+        _file(group("how the file is written").add_argument)
+        _calendar(group("calendar").add_argument, fits)
+        if fits:
+            _model(group("model, chosen for each series by default").add_argument)
     return parser
-
-
-Add = Callable[..., Any]
 
 
 def _forecast(add: Add) -> None:
@@ -74,7 +67,6 @@ def _forecast(add: Add) -> None:
 def _fit(add: Add) -> None:
     add("input", help=_TABLE)
     add("-o", "--output", metavar="FILE", required=True, help="the model file, such as model.npz")
-    _plot(add)
 
 
 def _update(add: Add) -> None:
@@ -84,8 +76,6 @@ def _update(add: Add) -> None:
     add("--refit", action="store_true", help="estimate the parameters again")
     add("--search", action="store_true", help="choose the orders anew as well")
     add("--erase", action="store_true", help="an empty value erases the one known for its date")
-    _shared_with_update(add)
-    _plot(add)
 
 
 def _backtest(add: Add) -> None:
@@ -93,58 +83,32 @@ def _backtest(add: Add) -> None:
     _results(add)
     add("--series", nargs="+", metavar="ID", help="the one that --plot draws: the first")
     add("--metrics", metavar="FILE", help="write each series' accuracy here too")
-    add(
-        "--origins",
-        dest="n_origins",
-        type=_count,
-        default=10,
-        metavar="N",
-        help="past dates to start from: 10",
-    )
+    add("--origins", dest="n_origins", type=_count, metavar="N", help="past dates to start at: 10")
     add("--step", type=_count, default=1, metavar="N", help="periods between origins: 1")
     add("--window", type=_count, metavar="N", help="use only the last N periods at each origin")
     add("--refit-every", type=_count, metavar="N", help="estimate at every Nth origin: 1")
-    add(
-        "--future-exog",
-        nargs="+",
-        choices=("known", "held"),
-        help="whether regressors are known ahead, or held at their last value",
-    )
+    add("--future-exog", nargs="+", choices=("known", "held"), help="known ahead, or last value")
 
 
 def _summary(add: Add) -> None:
     add("input", help=f"a model file, or {_TABLE}")
     add("--series", nargs="+", metavar="ID", help="one series in full: a value for each id column")
-    add(
-        "--table",
-        choices=("models", "coefficients", "diagnostics", "fitted"),
-        help="this table, in place of the text",
-    )
+    tables = "models", "coefficients", "diagnostics", "fitted"
+    add("--table", choices=tables, help="this table, in place of the text")
     add("-o", "--output", metavar="FILE", help="by default standard output")
-    _plot(add)
 
 
 def _results(add: Add) -> None:
     add("-H", "--horizon", type=_count, required=True, metavar="N", help="periods to forecast")
     add("-o", "--output", metavar="FILE", help="CSV or Parquet; by default CSV on standard output")
     add("--level", type=float, nargs="+", default=[0.95], help="of the intervals: 0.95")
-    _plot(add)
 
 
-def _plot(add: Add) -> None:
-    add("--plot", metavar="FILE", help="draw the first series into a PNG, SVG or PDF file")
-
-
-def _columns(add: Add, command: Any) -> None:
+def _columns(add: Add, fits: bool) -> None:
     names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
     add("--time", dest="time_col", **names, help="the dates, or their parts such as year and month")
-    add(
-        "--value",
-        dest="target_col",
-        **names,
-        help="what to forecast; several columns are a series each",
-    )
-    if command is not _update:
+    add("--value", dest="target_col", **names, help="what to forecast; several are a series each")
+    if fits:
         add("--id", dest="id_col", **names, help="what tells series apart")
         add("--wide", action="store_true", help="every column of numbers is a series")
         add("--exog", **names, help="regressors; last rows without a value give their future")
@@ -169,17 +133,14 @@ def _file(add: Add) -> None:
     add("--units", **several, type=_worth, metavar="UNIT=N", help="their worth, such as %%=0.01")
 
 
-def _calendar(add: Add) -> None:
-    add("--freq", help="Y, Q, M, W, D, B (Monday to Friday), h, min or s, or such as 15min")
-    add("--season-length", type=_count, metavar="N", help="periods in a season; 1 for none")
-    add("--fill", choices=("missing", "zero"), help="what a period without a row holds: missing")
-    _shared_with_update(add)
-    add("--rows-as-steps", action="store_true", help="each row is one step, whatever its time")
-
-
-def _shared_with_update(add: Add) -> None:
-    add("--blank-exog", choices=("zero", "missing"), help="what an empty regressor means")
+def _calendar(add: Add, fits: bool) -> None:
     add("--end", metavar="DATE", help="where all series end: a date such as 2024-12-31, or last")
+    add("--blank-exog", choices=("zero", "missing"), help="what an empty regressor means")
+    if fits:
+        add("--freq", help="Y, Q, M, W, D, B (Monday to Friday), h, min or s, or such as 15min")
+        add("--season-length", type=_count, metavar="N", help="periods in a season; 1 for none")
+        add("--fill", choices=("missing", "zero"), help="a period without a row: missing")
+        add("--rows-as-steps", action="store_true", help="each row is one step, whatever its time")
 
 
 def _model(add: Add) -> None:

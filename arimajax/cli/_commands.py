@@ -2,11 +2,8 @@
 
 import inspect
 import logging
-import os
 import sys
-import zipfile
 from argparse import Namespace
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -15,8 +12,8 @@ import pandas as pd
 
 import arimajax as aj
 from arimajax import frames
+from arimajax._runtime.files import PICTURE, TABLE, TABLE_MODEL, kind_of
 from arimajax.cli._writing import check_outputs, opened, write_table
-from arimajax.frames._cells import WORKBOOKS
 
 SOME_FAILED = 3
 # The options that go to `frames` under their own names, when it fits and when it reads.
@@ -33,8 +30,8 @@ log = logging.getLogger("arimajax.cli")
 
 def run(options: Namespace) -> int:
     given = vars(options)
-    kind = "model" if options.command in ("fit", "update") else "table"
-    outputs = (options.output, kind), (options.plot, "picture"), (given.get("metrics"), "table")
+    kind = TABLE_MODEL if options.command in ("fit", "update") else TABLE
+    outputs = (options.output, kind), (options.plot, PICTURE), (given.get("metrics"), TABLE)
     check_outputs(outputs, [options.input, given.get("future")])
     if given.get("order") and options.criterion:
         raise ValueError("--criterion is for the search, so leave it or --order out.")
@@ -129,10 +126,7 @@ def _given(options: Namespace, names: tuple[str, ...] | list[str]) -> dict[str, 
 
 
 def _is_model(path: str) -> bool:
-    suffix = Path(path).suffix.lower()
-    return suffix == ".npz" or (
-        suffix not in WORKBOOKS and os.path.isfile(path) and zipfile.is_zipfile(path)
-    )
+    return path.lower().endswith(".npz") or kind_of(path) == TABLE_MODEL
 
 
 def _read(options: Namespace) -> object:
@@ -146,9 +140,7 @@ def _models(options: Namespace) -> frames.TableFit:
     if not _is_model(options.input):
         return frames.fit(_read(options), progress=options.progress, **settings)
     if name := next(iter(settings), "wide" * options.wide):
-        raise ValueError(
-            f"The models in {options.input} are fitted already, so leave `{name}` out."
-        )
+        raise ValueError(f"The models are fitted already, so leave `{name}` out.")
     return frames.load(options.input, "pandas")
 
 

@@ -27,8 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             return _load_commands().run(options)
         except ModuleNotFoundError as error:
-            missing = getattr(error.__cause__, "name", error.name)
-            log.error(f"The command needs {missing}. Install arimajax with its cli extra.")
+            log.error(f"The command needs {error.name}. Install arimajax with its cli extra.")
         except BrokenPipeError:
             # Python would otherwise complain when it flushes the stream at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

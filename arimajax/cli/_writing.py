@@ -1,7 +1,7 @@
 """Write results, so that an interruption leaves any earlier file whole."""
 
 import contextlib
-import mimetypes
+import itertools
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,56 +13,33 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from arimajax._maintain.storage import check_replaceable
-from arimajax._runtime.files import replacing
+from arimajax._runtime import files
+from arimajax._runtime.files import PICTURE, SUFFIXES, TABLE, TABLE_MODEL
 from arimajax.frames._cells import PARQUET, WORKBOOKS
 from arimajax.frames._numbers import TEXT
 
-# The names and the first bytes that tell a file's kind.
-_PICTURES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
-_KINDS = dict.fromkeys(_PICTURES, "picture") | {".npz": "model", ".txt": "table"}
-_KINDS |= dict.fromkeys((".csv", ".tsv", *PARQUET), "table") | dict.fromkeys(
-    (*WORKBOOKS, ".gz"), ""
-)
-_STARTS = {b"PK\x03\x04": "model", b"PAR1": "table"}
-_STARTS |= dict.fromkeys((b"\x89PNG", b"%PDF", b"\xff\xd8", b"<?xml", b"<svg"), "picture")
-_NAMED = {"table": "tables are written as .csv or .parquet", "model": "a model is written as .npz"}
-_NAMED["picture"] = f"--plot needs a file that ends in one of {', '.join(_PICTURES)}"
+_NAMES = {TABLE: "tables are written as .csv or .parquet", TABLE_MODEL: "use a name like model.npz"}
+_NAMES[PICTURE] = f"--plot needs a file that ends in one of {', '.join(SUFFIXES[PICTURE])}"
 
 
 def check_outputs(outputs: Sequence[tuple[str | None, str]], inputs: Sequence[str | None]) -> None:
     """Refuse now what would fail after all the work, or destroy an input or a foreign file."""
     taken = {Path(name).resolve() for name in inputs if name and name != "-"}
-    for name, kind in outputs:
-        if name is None or (name == "-" and kind == "table"):
-            continue
-        path = Path(name).resolve()
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(
-                f"{name} is a folder." if path.is_dir() else f"The folder of {name} does not exist."
-            )
+    for name, kind in ((x, kind) for x, kind in outputs if x and (x, kind) != ("-", TABLE)):
+        path, suffix = Path(name).resolve(), Path(name).suffix.lower()
+        if path.is_dir():
+            raise ValueError(f"{name} is a folder.")
         if path.exists() and not path.is_file():
             continue
+        if not os.access(path.parent, os.W_OK):
+            raise ValueError(f"The folder of {name} does not exist, or cannot be written to.")
         if path in taken:
             raise ValueError(f"{name} is named twice, and would be overwritten. Choose another.")
-        if path.exists() and _kind_of(path) not in (kind, None):
-            raise ValueError(f"{name} is not a {kind} file, and would be lost. Choose another.")
-        if name == "-" or _KINDS.get(path.suffix.lower(), kind.replace("picture", "")) != kind:
-            raise ValueError(f"{name}: {_NAMED[kind]}.")
-        if not os.access(path.parent, os.W_OK):
-            raise ValueError(f"The folder of {name} cannot be written to.")
-        if kind == "model":
-            check_replaceable(name, has_table=True)
+        files.check_replaceable(name, kind)
+        meant = suffix in (*WORKBOOKS, ".gz", *itertools.chain(*SUFFIXES.values()))
+        if suffix not in SUFFIXES[kind] and (meant or kind == PICTURE or name == "-"):
+            raise ValueError(f"{name}: {_NAMES[kind]}.")
         taken.add(path)
-
-
-def _kind_of(path: Path) -> str | None:
-    """None for an empty file. Text is a table, unless its name says that it is something else."""
-    with path.open("rb") as file:
-        start = file.read(1000)
-    other = b"\0" in start or (path.suffix.lower() not in _KINDS and mimetypes.guess_type(path)[0])
-    usual = "other" if other else "table" if start else None
-    return next((kind for mark, kind in _STARTS.items() if start.startswith(mark)), usual)
 
 
 @contextlib.contextmanager
@@ -71,7 +48,7 @@ def opened(path: str | None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with replacing(str(path)) as file:
+        with files.replacing(str(path)) as file:
             yield file
 
 
@@ -83,9 +60,8 @@ def write_table(table: pd.DataFrame, path: str | None) -> None:
         if path and Path(path).suffix.lower() in PARQUET:
             from pyarrow import parquet  # noqa: PLC0415 (slow to import)
 
-            parquet.write_table(
-                pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata(), file
-            )
+            plain = pa.Table.from_pandas(table, preserve_index=False)
+            parquet.write_table(plain.replace_schema_metadata(), file)
         else:
             separator = "\t" if path and path.lower().endswith(".tsv") else ","
             table = table.apply(_as_text)

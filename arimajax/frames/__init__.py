@@ -1,36 +1,16 @@
-"""From a pandas, Polars, PyArrow or Dask table to a table of the same kind.
+"""From a pandas, Polars, PyArrow or Dask table, or from a file, to a table of results.
 
 `fit` describes the tables that are understood, and the settings that all functions share.
 """
 
-try:
-    import narwhals  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "arimajax.frames needs narwhals. Install arimajax with its `frames` extra."
-    ) from error
+import importlib.util
+import sys
 
-from arimajax.frames._backtest import TableBacktest, backtest
-from arimajax.frames._fitting import TableFit, fit
-from arimajax.frames._forecast import forecast
-from arimajax.frames._open import read
-from arimajax.frames._reports import coefficients, diagnostics, fitted, models, summary
-from arimajax.frames._storage import load, save
-from arimajax.frames._update import update
+import lazy_loader
 
-__all__ = [
-    "TableBacktest",
-    "TableFit",
-    "backtest",
-    "coefficients",
-    "diagnostics",
-    "fit",
-    "fitted",
-    "forecast",
-    "load",
-    "models",
-    "read",
-    "save",
-    "summary",
-    "update",
-]
+if not (sys.modules.get("narwhals") or importlib.util.find_spec("narwhals")):
+    raise ModuleNotFoundError("Install arimajax with its `frames` extra.", name="narwhals")
+
+# The exports are listed in `__init__.pyi`. Only `read` needs the libraries of the `cli` extra.
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [name for name in _names if name != "read"]

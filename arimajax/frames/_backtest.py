@@ -7,23 +7,13 @@ from typing import Any
 import numpy as np
 
 import arimajax as aj
-from arimajax._backtest.windows import Schedule, future_regressors, read_future_exog
-from arimajax._estimate.caveats import missing_forecasts
+from arimajax._backtest.windows import Schedule
 from arimajax._runtime.inputs import MAX_LENGTH
 from arimajax.frames import _dask
 from arimajax.frames._clock import Integers
-from arimajax.frames._output import (
-    Table,
-    check_size,
-    gather,
-    model_names,
-    outcomes,
-    points,
-    read_levels,
-    structure,
-)
+from arimajax.frames._output import Table, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Panel, Plan
-from arimajax.frames._rows import Floats, find_series, labels, naming
+from arimajax.frames._rows import find_series, labels, naming
 from arimajax.frames._setup import Setup
 from arimajax.frames._source import Source
 
@@ -79,7 +69,7 @@ def backtest(
 
     def run(source: Source, plan: Plan | None, _: Source | None = None) -> Any:
         panel, parts = setup.panel(source, columns, plan), []
-        check_size(len(panel.rows) * n_origins * horizon)
+        Table(panel.rows).check_size(n_origins * horizon)
         # Only the whole table can be too short. In a part of it, such series get a status.
         if plan is None and len(panel.rows) and (longest := panel.length.max()) < needed:
             raise ValueError(
@@ -95,25 +85,15 @@ def backtest(
             y, exog = panel.batch(index, max(needed, panel.length[index].max(initial=0)))[1:]
             with naming(panel.rows.keys, index):
                 test = aj.backtest(y, model.order, model.seasonal(season), exog=exog, **own)
-            parts.append((index, test, _outcomes(test, exog, settings.get("future_exog"))))
+            parts.append((index, test))
         tests = TableBacktest(panel, columns.time, schedule.origins - MAX_LENGTH, horizon, parts)
         if metrics is None and plan is None:
             return tests
         return tests.metrics(levels[0]) if metrics else tests.forecasts(levels)
 
     if _dask.is_dask(df):
-        return _dask.by_partition(df, None, columns, setup.layout, run)
+        return _dask.by_partition(df, None, columns, setup, run)
     return run(head, None)
-
-
-def _outcomes(test: aj.Backtest, exog: Floats | None, future_exog: object) -> Integers:
-    ahead = np.zeros((1, 0))
-    if exog is not None and np.isnan(test.forecast).any():
-        ahead = future_regressors(
-            exog, read_future_exog(future_exog, exog.shape[-1]), test._schedule
-        )
-    status = np.broadcast_to(test.status[..., None], test.forecast.shape)
-    return outcomes(status, missing_forecasts(test.ok, test.params.beta, test.forecast, ahead))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -124,19 +104,20 @@ class TableBacktest:
     _time: str
     _origins: Integers  # As steps of the panel.
     _horizon: int
-    _parts: list[tuple[Integers, aj.Backtest, Integers]]  # With each group's rows and outcomes.
+    _parts: list[tuple[Integers, aj.Backtest]]
 
     def series(self, *key: object) -> tuple[str, Integers, aj.Backtest]:
         """Of the series with this id, or else the first: its name, its times and its backtest."""
         index = find_series(keys := self._panel.rows.keys, key)
-        test = next(x[int(np.argmax(own == index))] for own, x, _ in self._parts if index in own)
+        test = next(x[int(np.argmax(own == index))] for own, x in self._parts if index in own)
         return labels(keys, [index])[0], self._panel.times(index, len(test._y)), test
 
     def forecasts(self, level: float | Sequence[float] = 0.95) -> Any:
         """A row for each forecast from each origin."""
         panel, horizon, origins = self._panel, self._horizon, self._origins
         parts = []
-        for index, test, status in self._parts:
+        for index, test in self._parts:
+            status = outcomes(test.status[..., None].repeat(horizon, -1), test._caveats)
             own = {"actual": test.actual, **points(test.distribution, read_levels(level))}
             parts.append((index, own | {"model": structure(test.params), "status": status}))
         table, steps, found = Table(panel.rows), np.arange(1, horizon + 1), gather(parts)
@@ -145,11 +126,11 @@ class TableBacktest:
             "": table.dates(panel.stamps((origins[:, None] + steps).ravel())),
             "step": np.tile(steps, len(panel.rows) * len(origins)),
             **found,
-            "model": table.model(model_names(found["model"]), horizon),
+            "model": table.model(found["model"], horizon),
             "status": table.status(found["status"]),
         }
         series = np.repeat(np.arange(len(panel.rows)), len(origins) * horizon)
-        return table.build(series, columns.items(), self._time)
+        return table.build(series, columns, self._time)
 
     def metrics(self, level: float = 0.95) -> Any:
         """A row for each series."""
@@ -162,6 +143,6 @@ class TableBacktest:
             }
 
         found = gather(
-            [(index, columns(x.metrics(level, by="series"))) for index, x, _ in self._parts]
+            [(index, columns(x.metrics(level, by="series"))) for index, x in self._parts]
         )
-        return Table(self._panel.rows).build(np.arange(len(self._panel.rows)), found.items())
+        return Table(self._panel.rows).build(np.arange(len(self._panel.rows)), found)

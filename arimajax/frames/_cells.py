@@ -8,7 +8,6 @@ import re
 import sys
 import zlib
 from pathlib import Path
-from typing import NamedTuple
 
 import clevercsv
 import numpy as np
@@ -25,14 +24,8 @@ PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".
 _TOP, _LEFT, _SAMPLE = 100, 30, 2**16
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average)\W*")
 _DAMAGE = pa.ArrowException, python_calamine.CalamineError, zlib.error, EOFError, OSError
-
-
-class Extent(NamedTuple):
-    """The rows that the user has named, counted from 1."""
-
-    header: int | None
-    first: int | None
-    last: int | None
+# The row of the header, and the first and last of the data, where the user has named them.
+Extent = tuple[int | None, int | None, int | None]
 
 
 def load_cells(
@@ -46,7 +39,7 @@ def load_cells(
         raise ValueError("The file is empty.")
     try:
         if suffix in PARQUET:
-            cells = _parquet(data).loc[extent.first : extent.last]
+            cells = _parquet(data).loc[slice(*extent[1:])]
         elif suffix in WORKBOOKS:
             parts = [_under_header(x, extent, False) for x in _sheets(data, sheets, suffix)]
             if any(set(part) != set(parts[0]) for part in parts):
@@ -59,9 +52,7 @@ def load_cells(
     except _DAMAGE as error:
         raise ValueError(f"This is not a whole {suffix} file: {error}") from error
     if cells.shape[1] == 1 and not any(map(_is_datum, map(str, cells.iloc[:_TOP, 0]))):
-        raise ValueError(
-            "The file has one column, and no numbers. If it has more, pass `separator`."
-        )
+        raise ValueError("The only column has no numbers. If it is several, pass `separator`.")
     if not len(cells):
         raise ValueError("There are no rows under the header.")
     return cells, "." if separator == "," else None
@@ -80,9 +71,7 @@ def _parquet(data: bytes) -> pd.DataFrame:
     return table.set_axis(table.index + 1).rename(columns=str.strip)
 
 
-def _csv(
-    data: bytes, separator: str | None, encoding: str, extent: Extent
-) -> tuple[pd.DataFrame, str]:
+def _csv(data: bytes, mark: str | None, encoding: str, extent: Extent) -> tuple[pd.DataFrame, str]:
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
@@ -92,13 +81,13 @@ def _csv(
         ) from error
     if "\0" in text:  # The parser would cut a cell short there.
         raise ValueError("The file has zero bytes in it. If it is text, pass `encoding` utf-16.")
-    skipped = (extent.header or (extent.first if extent.header == 0 else None) or 1) - 1
-    lines = text[: 64 * _SAMPLE].splitlines()[skipped : extent.last][: 10 * _TOP]
-    if separator is None:
+    header, first, last = extent
+    skipped = ((first if header == 0 else header) or 1) - 1
+    lines = text[: 64 * _SAMPLE].splitlines()[skipped:last][: 10 * _TOP]
+    if mark is None:
         sample = "\n".join(line[:1000] for line in lines[:_TOP] if line.strip())[:_SAMPLE]
-        dialect = clevercsv.Detector().detect(sample, delimiters=list(",;\t|"))
-        separator = getattr(dialect, "delimiter", "") or ","
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator, separator)
+        mark = getattr(clevercsv.Detector().detect(sample, list(",;\t|")), "delimiter", "") or ","
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(mark, mark)
     if len(separator) != 1:
         raise ValueError(f"`separator` must be one character; got {separator!r}.")
     width = max((line.count(separator) + 1 for line in lines), default=1)
@@ -111,7 +100,7 @@ def _csv(
             dtype=TEXT,
             na_filter=False,
             skiprows=skipped,
-            nrows=extent.last and max(extent.last - skipped, 1),
+            nrows=last and max(last - skipped, 1),
             skip_blank_lines=False,
             skipinitialspace=True,
             chunksize=max(1000, 2**21 // width),
@@ -148,7 +137,8 @@ def _sheets(data: bytes, wanted: list[str], suffix: str) -> list[pd.DataFrame]:
     if len(found) != (len(wanted) or 1):
         names = listed(book.sheet_names)
         raise ValueError(f"Pass `sheet` with one of {names}, or with several that go together.")
-    say(f"Reading the sheet(s) {listed(list(found))}.", len(book.sheet_names) > len(found))
+    if len(book.sheet_names) > len(found):
+        say(f"Reading only {listed(list(found))} of the sheets.", not wanted)
     return list(found.values())
 
 
@@ -172,13 +162,14 @@ def _is_datum(cell: str) -> bool:
 
 def _under_header(cells: pd.DataFrame, extent: Extent, separated: bool) -> pd.DataFrame:
     cells = pd.DataFrame({name: _tidy(cells[name]) for name in cells}).set_axis(cells.index + 1)
-    cells = cells.loc[: extent.last].dropna(how="all").dropna(how="all", axis=1)
-    row = _find_header(cells.iloc[:_TOP, :_LEFT]) if extent.header is None else extent.header
+    row, start, end = extent
+    cells = cells.loc[:end].dropna(how="all").dropna(how="all", axis=1)
+    row = _find_header(cells.iloc[:_TOP, :_LEFT]) if row is None else row
     if row and row not in cells.index:
         raise ValueError(f"Row {row:,} is empty, so it cannot be the header.")
     if above := len(cells.loc[: row - 1]):
         say(f"Passed over {above:,} row(s) above the header, which is row {row:,}.")
-    body = _without_notes(cells.loc[max(row + 1, extent.first or 0) :]).dropna(how="all")
+    body = _without_notes(cells.loc[max(row + 1, start or 0) :])
     header = cells.loc[row].dropna().to_dict() if row else {}
     names: dict[int, str] = {}
     for place in (x for x in cells.columns if x in header or body[x].count()):
@@ -186,7 +177,8 @@ def _under_header(cells: pd.DataFrame, extent: Extent, separated: bool) -> pd.Da
             first = body[place].first_valid_index()
             raise ValueError(
                 f"Row {first:,} has more cells than the header: {body[place][first]!r}. Is a quote "
-                f"missing? To number the columns, pass `header_row` 0 and `first_row` {row + 1}."
+                f"missing? If the data end before it, pass `last_row` {first - 1}. To number the "
+                f"columns, pass `header_row` 0 and `first_row` {row + 1}."
             )
         names[place] = unused(header.get(place, f"column {place + 1}"), list(names.values()))
     return body[list(names)].rename(columns=names)
@@ -210,9 +202,7 @@ def _find_header(top: pd.DataFrame) -> int:
         return int(top.index[first])
     if not first:
         what = f"date {dates[0]!r}" if dates else f"number {cells[0]!r}"
-        raise ValueError(
-            f"The first row has the {what}. If there is no header, pass `header_row` 0."
-        )
+        raise ValueError(f"The first row has the {what}. For no header, pass `header_row` 0.")
     scores = [len(set(text[i, filled[i]])) + len(set(text[i, words[i]])) for i in range(first)]
     return int(top.index[np.argmax(scores)])
 

@@ -1,6 +1,5 @@
 """Find the role of each column of a table. Where there are two readings, ask."""
 
-import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -12,15 +11,8 @@ from arimajax.frames._source import ID, TARGET, TIME, Source, key, listed, most,
 
 Names = str | Iterable[str] | None
 # The ways to spread the rest of a date over the columns beside its year, the finest first.
-_PARTS = (
-    ("month", "day"),
-    ("mo", "dy"),
-    ("doy",),
-    ("dayofyear",),
-    ("week",),
-    ("month",),
-    ("quarter",),
-)
+_PARTS = ("month", "day"), ("doy",), ("dayofyear",), ("week",), ("month",), ("quarter",)
+_ROLES = "id", "time", "value", "regressors", "unused"
 _TIME_NAME = re.compile(
     "ds|t|.*date.*|datum|fecha|time(stamp)?|period|step|year(month)?|quarter|month|week|day"
     "|hour|minute|doy|dayofyear"
@@ -52,18 +44,9 @@ class Columns(NamedTuple):
 
 
 def find_columns(
-    source: Source,
-    id_col: Names,
-    time_col: Names,
-    target_col: Names,
-    exog: Names,
-    steps: bool = False,
-    pick: bool = True,
+    source: Source, id_col: Names, time_col: Names, target_col: Names, exog: Names, steps: bool
 ) -> Columns:
-    """`frames.fit` describes the arguments.
-
-    With `steps`, the table need not have a time. Without `pick`, values are not looked for.
-    """
+    """`frames.fit` describes the arguments. With `steps`, the table need not have a time."""
     given = {"id_col": id_col, "time_col": time_col, "target_col": target_col, "exog": exog}
     ids, parts, targets, regressors = (_take(source, x, option) for option, x in given.items())
     if id_col is None:
@@ -75,7 +58,9 @@ def find_columns(
 
     across: list[str] = []
     if time_col is None:
-        parts, across = _find_time(source, rest, bool(targets or regressors), steps)
+        parts, across = _find_time(source, rest, bool(targets or regressors))
+        if not (parts or across or steps):
+            raise source.question("Pass `time_col` with the dates, or `rows_as_steps` for none.")
     placed = {*parts, *across}
     rest = [name for name in rest if name not in placed]
     wide = len(targets) > 1 or (bool(targets) and _is_list(target_col))
@@ -85,8 +70,8 @@ def find_columns(
         own = [x for x in rest if order.index(x) < last or source.kind(x) == "text"]
         ids, targets = ids + own * (id_col is None), across
     elif source.is_file and id_col is None and not ids:
-        ids = _find_ids(source, rest, parts, bool(targets))
-    if target_col is None and not across and pick:
+        ids = find_ids(source, _candidates(rest), parts, bool(targets))
+    if target_col is None and not across:
         targets, wide = _find_targets(source, [x for x in rest if x not in ids], ids)
     placed = {*ids, *targets}
     ignored = tuple(name for name in rest if name not in placed)
@@ -101,25 +86,6 @@ def find_columns(
         say(f"Read {len(source.frame):,} rows: {told}.", unasked=False)
     names = tuple(ids), time, tuple(targets), tuple(regressors)
     return Columns(*names, label, ignored, tuple(parts), bool(across))
-
-
-_ROLES = "id", "time", "value", "regressors", "unused"
-
-
-def called_as(source: Source, like: Columns, zone: str | None) -> Source:
-    """With a model's spelling of each name that it knows. A file also takes its time zone."""
-    wanted = (
-        (*like.ids, like.time, *like.parts, *like.targets, *like.exog, *like.ignored)
-        if source.is_file
-        else ()
-    )
-    known, own = {key(name): name for name in wanted}, source.frame.columns
-    free = {key(name) for name in set(wanted) - set(own)}
-    frame = source.frame.rename(
-        {x: known[key(x)] for x in own if key(x) in free and x not in wanted}
-    )
-    zone = source.time_zone or (zone if source.is_file else None)
-    return dataclasses.replace(source, frame=frame, time_zone=zone)
 
 
 def _is_list(names: Names) -> TypeGuard[Iterable[str]]:
@@ -140,36 +106,31 @@ def _take(source: Source, wanted: Names, option: str) -> list[str]:
     return names
 
 
-def _find_time(
-    source: Source, rest: list[str], long: bool, steps: bool
-) -> tuple[list[str], list[str]]:
+def _find_time(source: Source, rest: list[str], long: bool) -> tuple[list[str], list[str]]:
     """The columns that make up the time, and those whose names do, unless the table is `long`."""
-    by_key = {key(name): name for name in rest}
     found = [name for name in source.named(TIME) if name in rest]
-    found = found or [name for name in rest if source.kind(name) == "dates"]
-    if len(found) == 1:
-        return found + _clock(source, [x for x in rest if x != found[0]], found[0]), []
+    found, across = found or [name for name in rest if source.kind(name) == "dates"], []
     if not found:
-        years = [x for x in rest if key(x) in ("year", "yr") or _holds_years(source, x)][:1]
+        by_key = {key(name): name for name in rest}
         named = (list(map(by_key.__getitem__, x)) for x in _PARTS if by_key.keys() >= set(x))
         within = next(named, None) or [x for x in rest if _holds_periods(source, x)][:1]
-        if years and within:
+        years = [x for x in rest if key(x) in ("year", "yr") or _holds_years(source, x)][:1]
+        if years and within and years != within:
             return [*years, *within, *_clock(source, rest)], []
-        across = [x for x in rest if is_date(f"2000 {x}") and not x.isdecimal()] if years else []
-        if len(across) > 1 and not long:
-            return years, across
-        found = [x for x in rest if _TIME_NAME.fullmatch(key(x))] or years
-        across = [x for x in rest if is_date(x) or _is_dated_number(x)] * (not long)
-        if across and all(map(YEAR.fullmatch, across)) and within:
+        periods = [x for x in rest if years and not x.isdecimal() and is_date(f"2000 {x}")]
+        if len(periods) > 1 and not long:
+            return years, periods
+        found = [x for x in rest if _TIME_NAME.fullmatch(key(x))] or years or _clock(source, rest)
+        across = [x for x in rest if not long and (is_date(x) or _is_dated_number(x))]
+        if across and within and all(map(YEAR.fullmatch, across)):
             return within, across
-        if across and not any(len(source.frame[x].unique()) > 1 for x in found):
+        if across and not any(source.frame[x].n_unique() > 1 for x in found):
             return [], across
-        if len(found) == 1 and not across:
-            return found + _clock(source, [x for x in rest if x != found[0]], found[0]), []
-        if steps and not found:
-            return [], []
-    more = "" if found else ", or `rows_as_steps` if none does"
-    raise source.question(f"Pass `time_col` to say which column holds the dates{more}.")
+    if len(found) > 1 or across:
+        raise source.question("Pass `time_col` to say which column holds the dates.")
+    clock = _clock(source, [x for x in rest if x not in found])
+    timed = clock and any(re.search(r"[T ](?!00:00)\d\d?:", x) for x in source.sample(found[0]))
+    return found + ([] if timed else clock), []
 
 
 def _is_dated_number(text: str) -> bool:
@@ -182,11 +143,7 @@ def _holds_years(source: Source, name: str) -> bool:
         return False
     cells = source.sample(name)
     years = sorted({int(cell[:4]) for cell in cells if _is_dated_number(cell)})
-    return (
-        all(map(_is_dated_number, cells))
-        and len(cells) > 1
-        and len(years) > (years[-1] - years[0]) / 3
-    )
+    return all(map(_is_dated_number, cells or [""])) and 3 * len(years) > years[-1] - years[0]
 
 
 def _holds_periods(source: Source, name: str) -> bool:
@@ -195,29 +152,14 @@ def _holds_periods(source: Source, name: str) -> bool:
     return most(not cell.isdecimal() and is_date(f"2000 {cell}") for cell in cells)
 
 
-def _clock(source: Source, names: list[str], date: str | None = None) -> list[str]:
-    """The columns with the time of day, unless the `date` has its own."""
-    if date and any(re.search(r"[T ](?!00:00)\d\d?:", cell) for cell in source.sample(date)):
-        return []
+def _clock(source: Source, names: list[str]) -> list[str]:
+    """The columns with the time of day."""
     for name in names if source.is_file else ():
         if key(name) in ("hour", "hr"):
             return [name, *(x for x in names if key(x) in ("minute", "min"))]
         if source.kind(name) == "doubtful" and re.fullmatch(CLOCK, source.sample(name)[0].lower()):
             return [name]
     return []
-
-
-def _find_ids(source: Source, rest: list[str], time: list[str], has_values: bool) -> list[str]:
-    kinds = {name: source.kind(name) for name in _candidates(rest)}
-    words = [name for name, kind in kinds.items() if kind in ("text", "doubtful")]
-    numbers = [name for name, kind in kinds.items() if kind == "numbers"]
-    ids = find_ids(source, words, numbers if has_values or numbers[1:] else [], time)
-    if ids is None:
-        raise source.question(
-            "Pass `id_col` with the columns that tell series apart, or '' for none. If the date "
-            "is in several columns, pass them all to `time_col`."
-        )
-    return ids
 
 
 def _candidates(names: list[str]) -> list[str]:
@@ -227,24 +169,19 @@ def _candidates(names: list[str]) -> list[str]:
 
 def _find_targets(source: Source, rest: list[str], ids: list[str]) -> tuple[list[str], bool]:
     """The columns of values, and whether each is a series."""
-    wide = getattr(source, "wide", False)
-    if not wide and (usual := [name for name in source.named(TARGET) if name in rest]):
+    if not source.wide and (usual := [name for name in source.named(TARGET) if name in rest]):
         return usual[:1], False
     kinds = {name: source.kind(name) for name in (_candidates(rest) if source.is_file else rest)}
     # Text with digits in it may be the values, unless it only describes its series.
-    series = len(source.frame.unique(ids)) if ids and "doubtful" in kinds.values() else 1
-    found = [
-        name
-        for name, kind in kinds.items()
-        if kind == "numbers"
-        or (kind == "doubtful" and (wide or len(source.frame.unique([*ids, name])) > series))
-    ]
-    wide = wide or (not source.is_file and not ids and 1 < len(found) == len(rest))
+    doubtful = {name for name, kind in kinds.items() if kind == "doubtful"}
+    if doubtful and not source.wide:
+        series = len(source.frame.unique(ids)) if ids else 1
+        doubtful = {name for name in doubtful if len(source.frame.unique([*ids, name])) > series}
+    found = [name for name, kind in kinds.items() if kind == "numbers" or name in doubtful]
+    wide = source.wide or (not source.is_file and not ids and 1 < len(found) == len(rest))
     if not found:
         raise source.question("No column of numbers is left to forecast. Pass `target_col`.")
     if len(found) > 1 and not wide:
         more = ", or `wide` if each is a series" * source.is_file
-        raise source.question(
-            f"Pass `target_col` with the column to forecast, of {listed(found)}{more}."
-        )
+        raise source.question(f"Pass `target_col` with one of {listed(found)}{more}.")
     return found, wide

@@ -6,8 +6,9 @@ from typing import Any
 
 from arimajax.frames._columns import Columns
 from arimajax.frames._frequency import Evidence
-from arimajax.frames._panel import Layout, Plan
+from arimajax.frames._panel import Plan
 from arimajax.frames._reading import read_rows
+from arimajax.frames._setup import Setup
 from arimajax.frames._source import Source, as_source, plain_pandas
 
 # Takes a partition, the plan of the whole table, and the partition's future.
@@ -25,7 +26,7 @@ def head(table: Any, name: str = "df") -> Source:
     return as_source(table._meta if is_dask(table) else table, name)
 
 
-def by_partition(table: Any, future: Any, columns: Columns, layout: Layout, job: Job) -> Any:
+def by_partition(table: Any, future: Any, columns: Columns, setup: Setup, job: Job) -> Any:
     """A lazy frame of the results. A first pass, made now, finds the calendar that all share."""
     import dask  # noqa: PLC0415 (optional)
     import dask.dataframe as dd  # noqa: PLC0415
@@ -40,7 +41,7 @@ def by_partition(table: Any, future: Any, columns: Columns, layout: Layout, job:
 
     survey = dask.delayed(_survey)
     parts = dask.compute(*(survey(part, columns) for part in regrouped(table).to_delayed()))
-    plan = Plan.make(Evidence.pool(parts), layout)
+    plan = Plan.make(Evidence.pool(parts), setup.layout)
     meta = job(as_source(table._meta), plan, None)
 
     shared = [*ids, *columns.parts, *columns.exog]

@@ -123,7 +123,7 @@ def _from_text(texts: list[str], header: str, source: Source) -> tuple[Clock, In
             if len(words) > 1 and np.all((years + 1) % 100 == numbers):  # As in 2023/24.
                 return Clock("integer"), years[codes]
             words = _numbered(years, numbers, key(header))
-        days = _days(words, [source.first] if source.first else orders)
+        days = _days(words, source.orders or orders)
     except BadCells as bad:
         raise BadCells(np.asarray(bad.wrong)[codes], bad.problem, bad.advice) from None
     moments = [_at_time(days[code], part) for code, part in zip(codes, parts, strict=True)]

@@ -1,19 +1,71 @@
 """A file as a table whose cells are still as they were written."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from arimajax.frames._clock import Integers
+from arimajax._runtime.inputs import as_choice
+from arimajax.frames._cells import load_cells
 from arimajax.frames._dates import is_date
 from arimajax.frames._numbers import MISSING, TEXT, read_numbers, read_shape
 from arimajax.frames._rows import Floats
 from arimajax.frames._source import BadCells, Kind, Source, as_text, key, listed, most, say
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | Sequence[str] = (),
+    separator: str | None = None,
+    encoding: str = "utf-8",
+    header_row: int | None = None,
+    first_row: int | None = None,
+    last_row: int | None = None,
+    wide: bool = False,
+    missing: Sequence[str | float] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    units: Mapping[str, float] | None = None,
+    date_format: str | None = None,
+    day_first: bool = False,
+    month_first: bool = False,
+    time_zone: str | None = None,
+    fiscal_year: Literal["starts", "ends"] | None = None,
+) -> Source:
+    """Open a file, for any function here that takes a table. Results are pandas tables.
+
+    Args:
+        path: A CSV, Parquet, Excel or OpenDocument file, or "-" for CSV on standard input.
+        sheet: Of a workbook, or several with the same columns.
+        separator, encoding: Of a CSV file.
+        header_row: The row with the names, counted from 1. With 0 they are "column 1" and so on.
+        first_row, last_row: Where the data begin and end.
+        wide: Take every column of numbers as a series.
+        missing: Further marks of a missing value, such as -999.
+        decimal: The decimal mark.
+        units: What each is worth where a column has several, such as `{"%": 0.01}`.
+        date_format: In the codes of `strptime`, with %q for a quarter.
+        day_first, month_first: Whether 01/02 is 1 February or 2 January.
+        time_zone: That of the times, such as "Europe/Paris".
+        fiscal_year: Where years run from April to March, say, whether each "starts" or "ends" in
+            the year that names it.
+    """
+    as_choice(decimal, "`decimal`", (None, ".", ","))
+    as_choice(fiscal_year, "`fiscal_year`", (None, "starts", "ends"))
+    title, extent = "standard input" if path == "-" else path, (header_row, first_row, last_row)
+    try:
+        cells, usual = load_cells(str(path), np.ravel(sheet).tolist(), separator, encoding, extent)
+    except ValueError as error:
+        raise ValueError(f"{title}: {error}") from error
+    marks = None if missing is None else list(map(as_text, np.ravel(missing).tolist()))
+    dates = date_format, ["day"] * day_first + ["month"] * month_first, time_zone, fiscal_year
+    frame = nw.from_native(cells.reset_index(drop=True))
+    return File(frame, wide, *dates, str(title), cells.index, marks, decimal, usual, units)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -21,12 +73,11 @@ class File(Source):
     """What `read` gives. `lines` has each row's number in the file."""
 
     title: str = ""
-    lines: Integers = dataclasses.field(default_factory=lambda: np.zeros(0, int))
-    wide: bool = False
+    lines: Sequence[int] = ()
     missing: list[str] | None = None
     decimal: str | None = None
     usual_decimal: str | None = None
-    units: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    units: Mapping[str, float] | None = None
     is_file: ClassVar[bool] = True
 
     def named(self, name: str) -> list[str]:
@@ -61,10 +112,11 @@ class File(Source):
         found = {name: Source.numbers(self, [name])[0] for name in set(names) - set(texts)}
         if texts:  # One pass over all columns, of which a wide table has many.
             cells = pd.concat([table[name] for name in texts], ignore_index=True)
-            marked = cells.isin(self.missing or ()) | cells.isin(_markers(cells))
+            odd = cells[~cells.str.contains(r"\d$").fillna(True)].unique()
+            marked = cells.isin([*filter(MISSING.fullmatch, odd), *(self.missing or ())])
             if marked.any():
                 say(f"Took {marked.sum():,} cell(s) such as {cells[marked].iloc[0]!r} as missing.")
-            settings = len(texts), self.decimal, self.usual_decimal, self.units
+            settings = len(texts), self.decimal, self.usual_decimal, self.units or {}
             try:
                 values = read_numbers(cells.mask(marked), *settings)
             except BadCells as bad:
@@ -103,8 +155,3 @@ class File(Source):
 
     def question(self, text: str) -> ValueError:
         return ValueError(f"{self.title}: {text} The columns are {listed(self.frame.columns)}.")
-
-
-def _markers(cells: pd.Series) -> list[str]:
-    odd = cells[~cells.str.contains(r"\d$").fillna(True)]
-    return list(filter(MISSING.fullmatch, odd.unique()))

@@ -6,21 +6,13 @@ from typing import Any
 import numpy as np
 
 import arimajax as aj
-from arimajax._estimate.caveats import Caveat, missing_forecasts, season_dropped
+from arimajax._estimate.caveats import Caveat, lacks_regressor, missing_forecasts, season_dropped
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer
 from arimajax.frames import _dask
 from arimajax.frames._fitting import TableFit, fit_panel
 from arimajax.frames._future import Future, find_future
-from arimajax.frames._output import (
-    Table,
-    gather,
-    model_names,
-    outcomes,
-    points,
-    read_levels,
-    structure,
-)
+from arimajax.frames._output import Table, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Plan
 from arimajax.frames._rows import Floats, naming
 from arimajax.frames._setup import Setup
@@ -73,7 +65,9 @@ def forecast(
         options: dict[str, Any] = {"cumulative": cumulative, "variance": variance}
         found = aj.forecast(models, horizon, exog=exog if exog.shape[-1] else None, **options)
         caveats = {Caveat.SEASON_DROPPED: season_dropped(models)[:, None]}
-        caveats |= missing_forecasts(models.ok, models.params.beta, found.mean, exog)
+        caveats |= missing_forecasts(
+            models.ok, found.mean, lacks_regressor(models.params.beta, exog)
+        )
         if rising := cumulative and non_negative:
             found = aj.Forecast(np.maximum(np.diff(found.mean, prepend=0), 0).cumsum(-1), found.std)
         columns = points(found.clip(lower=0) if non_negative else found, levels)
@@ -87,11 +81,9 @@ def forecast(
             with naming(fit._panel.rows.keys, index):
                 parts.append((index, predict(models, known.exog[index])))
         found = {"": table.dates(known.stamps), **gather(parts)}
-        found["model"] = table.model(model_names(structure(fit._estimates.params)), horizon)
+        found["model"] = table.model(structure(fit._estimates.params), horizon)
         found["status"] = table.status(found.pop("status"))
-        return table.build(
-            np.repeat(np.arange(len(fit)), horizon), found.items(), fit._columns.time
-        )
+        return table.build(np.repeat(np.arange(len(fit)), horizon), found, fit._columns.time)
 
     ahead = None if future is None or _dask.is_dask(df) else as_source(future, "future")
     if isinstance(df, TableFit):
@@ -108,5 +100,5 @@ def forecast(
         return tabulate(fit_panel(panel, columns, setup.model, progress and plan is None), known)
 
     if _dask.is_dask(df):
-        return _dask.by_partition(df, future, columns, setup.layout, run)
+        return _dask.by_partition(df, future, columns, setup, run)
     return run(head, None, ahead)

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arimajax.frames._clock import COUNTED, Integers
-from arimajax.frames._columns import Columns, called_as, find_columns
-from arimajax.frames._matching import check_clocks, time_of, unite
-from arimajax.frames._output import check_size
+from arimajax.frames._columns import Columns
+from arimajax.frames._matching import called_as, read_further, unite
+from arimajax.frames._output import Table
 from arimajax.frames._panel import Panel
-from arimajax.frames._reading import read_rows
 from arimajax.frames._rows import Floats, Rows, name_series
 from arimajax.frames._setup import settle_blanks
 from arimajax.frames._source import Source
@@ -22,7 +21,7 @@ class Future(NamedTuple):
 
 def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | None) -> Future:
     """From the rows after each series' history, and from `table`, which has the last word."""
-    check_size(len(panel.rows) * horizon)
+    Table(panel.rows).check_size(horizon)
     rows, steps = panel.rows, np.arange(1, horizon + 1)
     stamps = panel.stamps(steps)
     exog = np.full((*stamps.shape, len(columns.exog)), np.nan)
@@ -55,11 +54,10 @@ def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | No
 
 def _read(panel: Panel, columns: Columns, table: Source) -> list[tuple[Rows, Integers]]:
     """The table's rows, and its series for each of the model's. Ids that it lacks are shared."""
-    keys, table = panel.rows.keys, called_as(table, columns, panel.rows.clock.zone)
-    ids = [name for name in keys.columns if name in table.frame.columns]
-    own = find_columns(table, ids, time_of(table, columns, panel.rows), (), columns.exog)
-    rows = settle_blanks(read_rows(table, own), columns.exog, panel.plan.blank_exog)
-    check_clocks(panel.rows, rows, "`future`")
+    keys, table = panel.rows.keys, called_as(table, columns, panel.rows.clock)
+    ids = tuple(name for name in keys.columns if name in table.frame.columns)
+    rows = read_further(table, columns._replace(ids=ids, targets=()), panel.rows, None, ())
+    rows = settle_blanks(rows, columns.exog, panel.plan.blank_exog)
     if not ids or not len(rows):
         return [(rows, np.zeros(len(panel.rows), int))] if len(rows) else []
     wanted, offered, both = unite(keys.select(*ids), rows.keys)
@@ -85,9 +83,8 @@ def _find_rows(panel: Panel, source: Rows, series: Integers, steps: Integers) ->
     # A row on a closed day takes the position of the day before, whose own row comes first.
     positions = np.maximum.accumulate(calendar.locate(source.dates))
     opening = panel.last[:, None] + steps * calendar.every - calendar.every // 2
-    row, after = (
-        first_row(np.searchsorted(positions, x)) for x in (opening, opening + calendar.every)
-    )
+    ends = opening, opening + calendar.every
+    row, after = (first_row(np.searchsorted(positions, x)) for x in ends)
     found = row < after
     open_rows = np.concatenate([[0], np.cumsum(~calendar.is_closed(source.dates)[source.date])])
     count = np.where(found, open_rows[after] - open_rows[row], 0)

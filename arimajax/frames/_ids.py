@@ -13,12 +13,24 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|sku|code|store|shop|item))$|[a-z]I[dD]$
 _WEEKDAY = re.compile("(?i)(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?")
 # The columns of each kind that are tried, and how many of them may make up an id.
 _TRIED, _MOST = 12, 4
+Names = list[str]
 
 
-def find_ids(
-    source: Source, words: list[str], numbers: list[str], time: list[str]
-) -> list[str] | None:
-    """The fewest columns under which no time repeats, or None if that leaves a doubt."""
+def find_ids(source: Source, names: Names, time: Names, has_values: bool) -> Names:
+    """The fewest columns under which no time repeats. If that leaves a doubt, ask."""
+    kinds = {name: source.kind(name) for name in names}
+    words = [name for name in names if kinds[name] in ("text", "doubtful")]
+    numbers = [name for name in names if kinds[name] == "numbers"]
+    ids = _unless_in_doubt(source, words, numbers if has_values or numbers[1:] else [], time)
+    if ids is None:
+        raise source.question(
+            "Pass `id_col` with the columns that tell series apart, or '' for none. If the date "
+            "is in several columns, pass them all to `time_col`."
+        )
+    return ids
+
+
+def _unless_in_doubt(source: Source, words: Names, numbers: Names, time: Names) -> Names | None:
     named = [name for name in (*words, *numbers) if _ID_NAME.search(name)]
     words = [name for name in source.frame.columns if name in words or name in named]
     if not time:
@@ -41,7 +53,7 @@ def find_ids(
     return words if all(source.frame[name].null_count() for name in found[0]) else found[0]
 
 
-def _may_be_time(source: Source, name: str, time: list[str]) -> bool:
+def _may_be_time(source: Source, name: str, time: Names) -> bool:
     """Weekdays, and numbers that run on from 1 or that divide a year, may be part of the date."""
     if source.kind(name) != "numbers":
         return all(map(_WEEKDAY.fullmatch, source.sample(name)))
@@ -50,7 +62,7 @@ def _may_be_time(source: Source, name: str, time: list[str]) -> bool:
     return bool(run or source.kind(time[-1]) == "numbers")
 
 
-def _without_repeats(codes: dict[str, Integers], named: list[str]) -> list[str] | None:
+def _without_repeats(codes: dict[str, Integers], named: Names) -> Names | None:
     """One series keeps its id. Text that changes in long runs may be the ids of several."""
     for name, x in codes.items():
         if x.max() and name in named:
@@ -61,12 +73,12 @@ def _without_repeats(codes: dict[str, Integers], named: list[str]) -> list[str] 
     return ([name for name in constant if name in named] or constant)[:1]
 
 
-def _separating(codes: dict[str, Integers], dates: Integers, most: float) -> list[list[str]]:
+def _separating(codes: dict[str, Integers], dates: Integers, most: float) -> list[Names]:
     """The smallest sets of columns that keep dates from repeating, one for each way to do so."""
     counts = {name: count for name, x in codes.items() if 1 < (count := int(x.max()) + 1) <= most}
     needed = np.bincount(dates).max()
     for size in range(1, _MOST + 1):
-        found: dict[bytes, list[str]] = {}
+        found: dict[bytes, Names] = {}
         for names in itertools.combinations(counts, size):
             if np.prod([float(counts[name]) for name in names]) < needed:
                 continue

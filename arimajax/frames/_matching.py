@@ -1,15 +1,17 @@
-"""Match the ids and dates of a second table with those of the first."""
+"""Match the columns, ids and dates of a further table with those of a model."""
 
+import dataclasses
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from arimajax.frames._clock import COUNTED, Integers
-from arimajax.frames._columns import Columns
+from arimajax.frames._clock import COUNTED, Clock, Integers
+from arimajax.frames._columns import Columns, Names, find_columns
 from arimajax.frames._numbering import number_series
+from arimajax.frames._reading import read_rows
 from arimajax.frames._rows import Frame, Rows
-from arimajax.frames._source import Source
+from arimajax.frames._source import Source, key, listed
 
 
 def unite(first: Frame, second: Frame) -> tuple[Integers, Integers, Frame]:
@@ -39,20 +41,35 @@ def _one_type(values: list[Any]) -> list[Any]:
     return values if kinds == {int, float} else list(map(str, values))
 
 
-def time_of(source: Source, like: Columns, rows: Rows) -> tuple[str, ...] | None:
-    """The `time_col` of a further table: none if rows are counted, or else by name if it can be."""
-    if rows.clock == COUNTED:
-        return ()
-    known = like.parts and not like.across and set(like.parts) <= set(source.frame.columns)
-    return like.parts if known else None
+def read_further(table: Source, like: Columns, old: Rows, time: Names, targets: Names) -> Rows:
+    """Rows with a model's own ids and regressors, and by default its own time."""
+    if time is None and old.clock == COUNTED:
+        time = ()
+    elif time is None and not like.across and set(like.parts) <= set(table.frame.columns):
+        time = like.parts or None
+    columns = find_columns(table, like.ids, time, targets, like.exog, False)
+    if like.targets and (not columns.targets or bool(columns.label) != bool(like.label)):
+        raise table.question(
+            f"The model forecasts {listed(like.targets, 3)}, which the new rows lack. If they hold "
+            f"the same quantity, pass the column{'s' * bool(like.label)} to `target_col`."
+        )
+    new = read_rows(table, columns._replace(label=columns.label and like.label))
+    if len(new) and len(old) and _kind(old.clock) != _kind(new.clock):
+        raise ValueError(f"The model's times are {_kind(old.clock)}, not {_kind(new.clock)}.")
+    return new
 
 
-def check_clocks(first: Rows, second: Rows, what: str) -> None:
-    kinds = [
-        "whole numbers"
-        if clock.kind == "integer"
-        else f"dates with{'' if clock.zone else 'out'} a time zone"
-        for clock in (first.clock, second.clock)
-    ]
-    if len(first) and len(second) and kinds[0] != kinds[1]:
-        raise ValueError(f"The model's times are {kinds[0]}, but those of {what} are {kinds[1]}.")
+def _kind(clock: Clock) -> str:
+    zoned = f"dates with{'' if clock.zone else 'out'} a time zone"
+    return "whole numbers" if clock.kind == "integer" else zoned
+
+
+def called_as(table: Source, like: Columns, clock: Clock) -> Source:
+    """A file takes a model's time zone, and its spelling of each name that it knows."""
+    if not table.is_file:
+        return table
+    wanted = {*like.ids, *like.parts, *like.targets, *like.exog, *like.ignored}
+    free = {key(name): name for name in wanted - set(table.frame.columns)}
+    names = {x: free.pop(key(x)) for x in table.frame.columns if key(x) in free and x not in wanted}
+    zone = table.time_zone or clock.zone
+    return dataclasses.replace(table, frame=table.frame.rename(names), time_zone=zone)

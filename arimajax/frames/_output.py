@@ -1,6 +1,6 @@
 """Build the tables that go back to the user."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -27,19 +27,21 @@ class Table:
     def __init__(self, rows: Rows) -> None:
         self.rows, self.backend = rows, rows.keys.implementation
 
-    def build(self, series: Integers, columns: Iterable[tuple[str, Any]], time: str = "") -> Any:
-        """The ids of `series`, and then the columns. The names of the user's own come first."""
+    def check_size(self, each: int) -> None:
+        if (size := len(self.rows) * each) > MAX_ROWS:
+            raise ValueError(f"A result may have {MAX_ROWS:,} rows, not {size:,}. Lower `horizon`.")
+
+    def build(self, series: Integers, columns: Mapping[str, Any], time: str = "") -> Any:
+        """The ids of `series`, and then the columns. That without a name is the `time`."""
         keys = self.rows.keys
         found = {name: keys.get_column(name)[series] for name in keys.columns}
-        for name, x in columns:
+        for name, x in columns.items():
             if isinstance(x, np.ndarray):
                 gaps = x.dtype.kind == "f" and not self.backend.is_pandas() and np.isnan(x).any()
                 x = nw.new_series("", x.reshape(-1), backend=self.backend)
                 x = x.fill_nan(None) if gaps else x
             found[unused(name, [*keys.columns, time]) if name else time] = x
-        return nw.from_dict(
-            {name: nw.maybe_reset_index(x) for name, x in found.items()}
-        ).to_native()
+        return nw.from_dict({k: nw.maybe_reset_index(x) for k, x in found.items()}).to_native()
 
     def dates(self, stamps: Integers) -> nw.Series[Any]:
         return self.rows.clock.column(stamps.reshape(-1), self.backend)
@@ -51,8 +53,15 @@ class Table:
         """From the result of `outcomes`."""
         return self.words(OUTCOMES, codes)
 
-    def model(self, names: tuple[list[str], Integers], times: int = 1) -> nw.Series[Any]:
-        return self.words(names[0], np.repeat(names[1], times))
+    def model(self, structures: Floats, times: int = 1) -> nw.Series[Any]:
+        """The name of each model, from the result of `structure`."""
+        flat = structures.reshape(-1, structures.shape[-1])
+        index, examples = number_rows(flat.T)
+        names = [
+            _name(*map(int, orders)) + ("" if np.isnan(power) else f", Box-Cox lambda {power:g}")
+            for *orders, power in flat[examples].tolist()
+        ]
+        return self.words(names, np.repeat(index, times))
 
 
 def outcomes(status: Integers, caveats: Mapping[Caveat, Integers]) -> Integers:
@@ -68,21 +77,9 @@ def structure(params: AnyParams) -> Floats:
     return np.stack(np.broadcast_arrays(*structure_of(params), power, params.sigma2)[:-1], -1)
 
 
-def model_names(structures: Floats) -> tuple[list[str], Integers]:
-    """The distinct names, and the place of each model among them."""
-    flat = structures.reshape(-1, structures.shape[-1])
-    index, examples = number_rows(flat.T)
-    names = [
-        _name(*map(int, orders)) + ("" if np.isnan(power) else f", Box-Cox lambda {power:g}")
-        for *orders, power in flat[examples].tolist()
-    ]
-    return names, index
-
-
 def read_levels(level: Any) -> list[float]:
-    return list(
-        dict.fromkeys(np.ravel(as_fractions(level, "`level`", "0.95 for a 95% interval")).tolist())
-    )
+    levels = as_fractions(level, "`level`", "0.95 for a 95% interval")
+    return list(dict.fromkeys(np.ravel(levels).tolist()))
 
 
 def points(forecast: aj.Forecast, levels: list[float]) -> dict[str, Floats]:
@@ -101,10 +98,3 @@ def gather(parts: Sequence[tuple[Integers, dict[str, Any]]]) -> dict[str, Any]:
         return dict(results[0])
     order = np.argsort(np.concatenate(places), kind="stable")
     return {name: np.concatenate([x[name] for x in results])[order] for name in results[0]}
-
-
-def check_size(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise ValueError(
-            f"The result may have at most {MAX_ROWS:,} rows, not {rows:,}. Shorten `horizon`."
-        )

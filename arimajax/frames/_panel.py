@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,32 +15,13 @@ from arimajax.frames._numbering import number_rows, take
 from arimajax.frames._rows import Floats, Rows, name_series
 from arimajax.frames._source import say
 
+LAYOUT = "freq", "season_length", "fill", "end", "rows_as_steps", "blank_exog"
 # Skipped periods may number this many, or this many for each row, whichever is more.
 MAX_SKIPPED, MAX_SKIPPED_PER_ROW = 100_000_000, 100
 # A batch may be padded to this many times its data, and any batch to this many cells.
 _PADDING, _FREE_CELLS = 3, 2**20
 # A series has moved to another day once most of this many last rows are on it.
 _RECENT = 5
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Layout:
-    """How rows become periods. `frames.fit` describes each field."""
-
-    freq: Any = None
-    season_length: int | None = None
-    fill: Literal["missing", "zero"] | None = None
-    end: Any = None
-    rows_as_steps: bool = False
-    blank_exog: Literal["missing", "zero"] | None = None
-
-    def __post_init__(self) -> None:
-        as_choice(self.blank_exog, "`blank_exog`", (None, "missing", "zero"))
-        as_choice(self.fill, "`fill`", (None, "missing", "zero"))
-        if self.season_length is not None:
-            as_integer(self.season_length, "`season_length`", 1, MAX_SEASON)
-        if self.rows_as_steps and self.fill == "zero":
-            raise ValueError("With `rows_as_steps` no period is skipped, so leave `fill` out.")
 
 
 class Plan(NamedTuple):
@@ -58,20 +39,21 @@ class Plan(NamedTuple):
     latest: int | None
 
     @classmethod
-    def make(cls, evidence: Evidence, layout: Layout) -> "Plan":
-        calendar = find_calendar(evidence, layout.freq, layout.rows_as_steps)
-        # A holiday without a row would shift every later day's place in the week.
-        shifts = layout.rows_as_steps and calendar.unit != "month" and calendar.season_length < 52
-        season = int(layout.season_length or (1 if shifts else calendar.season_length))
-        end, steps = read_end(layout.end, evidence.clock, evidence.latest), layout.rows_as_steps
-        plan = cls(
-            calendar, season, layout.fill, end, bool(steps), layout.blank_exog, evidence.latest
-        )
+    def make(cls, evidence: Evidence, layout: dict[str, Any]) -> "Plan":
+        """`frames.fit` describes the settings."""
+        freq, season, fill, end, steps, blanks = map(layout.get, LAYOUT)
+        as_choice(fill, "`fill`", (None, "missing", "zero"))
+        if steps and fill == "zero":
+            raise ValueError("With `rows_as_steps` no period is skipped, so leave `fill` out.")
+        calendar, latest = find_calendar(evidence, freq, bool(steps)), evidence.latest
+        usual, end = calendar.season_length, read_end(end, evidence.clock, latest)
+        if season is None and steps and calendar.unit != "month" and 1 < usual < 52:
+            say("A skipped holiday would shift a season, so there is none. See `season_length`.")
+            usual = 1
+        season = as_integer(usual if season is None else season, "`season_length`", 1, MAX_SEASON)
+        plan = cls(calendar, season, fill, end, bool(steps), blanks, latest)
         if len(evidence.dates):
-            inferred = layout.freq is None
-            say(f"{'Inferred f' if inferred else 'F'}requency: {plan}.", inferred)
-            if season < calendar.season_length and layout.season_length is None:
-                say("Holidays would shift a season, so there is none. See `season_length`.")
+            say(f"{'Inferred f' if freq is None else 'F'}requency: {plan}.", freq is None)
         return plan
 
     def __str__(self) -> str:
@@ -116,9 +98,7 @@ class Panel:
     def skipped(self) -> Integers:
         """The periods without a row in each series' history."""
         later = self.rows.series_of(np.flatnonzero(self.step > 0))
-        return (
-            self.length - np.diff(self.rows.starts) + np.bincount(later, minlength=len(self.rows))
-        )
+        return self.length - np.diff(self.rows.starts) + np.bincount(later, None, len(self.rows))
 
     def stamps(self, steps: Integers, index: Any = slice(None)) -> Integers:
         """(series, steps): the dates of these steps."""
@@ -160,9 +140,7 @@ class Panel:
         width = max(int(lengths.max(initial=0)), 2) if width is None else width
         counts, which = np.diff(rows.starts)[index], _rows_of(rows, index)
         step, shape = self.step[which], (len(index), width)
-        if np.all(
-            (counts == width) & (lengths == width) & (self.step[rows.starts[1:][index] - 1] == 0)
-        ):
+        if np.all((counts == width) & (lengths == width) & (step[counts.cumsum() - 1] == 0)):
             exog = rows.exog[which].reshape(*shape, rows.exog.shape[1])
             return Batch(index, rows.y[which].reshape(shape), exog if exog.shape[-1] else None)
         cell = np.repeat(np.arange(1, len(index) + 1) * width - 1, counts)
@@ -191,9 +169,7 @@ def _rows_of(rows: Rows, index: Integers) -> Any:
     if np.array_equal(index, np.arange(len(rows))):
         return slice(None)
     counts = np.diff(rows.starts)[index]
-    return np.repeat(rows.starts[index] - counts.cumsum() + counts, counts) + np.arange(
-        counts.sum()
-    )
+    return np.repeat(rows.starts[index + 1] - counts.cumsum(), counts) + np.arange(counts.sum())
 
 
 def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
@@ -208,9 +184,8 @@ def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
     time = split(rows.clock.to_wall(rows.dates))[1][rows.date[known]]
     time = time if calendar.unit in ("day", "month") else np.zeros_like(time)
     if plan.rows_as_steps:
-        length = (
-            known - first + 1 if end is None else rows.total((rows.dates <= plan.end)[rows.date])
-        )
+        inside = None if end is None else (rows.dates <= plan.end)[rows.date]
+        length = known - first + 1 if inside is None else rows.total(inside)
         last, moved = positions[rows.date[np.maximum(first + length - 1, first)]], 0
         if end is not None:  # A series whose rows stop early has the periods up to the end.
             length += np.where(first + length == rows.starts[1:], (end - last) // every, 0)
@@ -346,10 +321,6 @@ def _account(panel: Panel, moved: int, quiet: bool) -> None:
         say(f"Left out {cut:,} value(s) after `end`.")
     if not rows.exog.shape[1] and (empty := np.count_nonzero(panel.step > 0) - cut):
         say(f"Passed over {empty:,} empty row(s) at the end. To count them, pass `end`.")
-    if plan.end is None:
-        spacing = plan.calendar.every * (5 if plan.rows_as_steps else 1)
-        if behind := np.count_nonzero(panel.last <= panel.last.max() - spacing):
-            say(
-                f"{behind:,} series end earlier than the table, and are forecast from there. "
-                "For a common date, pass `end`."
-            )
+    spacing = plan.calendar.every * (5 if plan.rows_as_steps else 1)
+    if plan.end is None and (behind := np.count_nonzero(panel.last <= panel.last.max() - spacing)):
+        say(f"{behind:,} series end earlier than the table. For a common date, pass `end`.")

@@ -11,7 +11,7 @@ from arimajax._model.mixed import structure_of
 from arimajax._model.params import ARMA_LEAVES
 from arimajax.frames._fitting import TableFit, as_table_fit
 from arimajax.frames._numbering import number_rows
-from arimajax.frames._output import Table, gather, model_names, structure
+from arimajax.frames._output import Table, gather, structure
 from arimajax.frames._rows import labels
 
 _ORDERS = "p", "d", "q", "P", "D", "Q", "season_length"
@@ -42,7 +42,7 @@ def models(fit: TableFit) -> Any:
     rows, table, orders = panel.rows, Table(panel.rows), structure(estimates.params)
     power = estimates.params.box_cox
     columns = {
-        "model": table.model(model_names(orders)),
+        "model": table.model(orders),
         "status": table.status(fit._status()),
         "start": table.dates(rows.dates[rows.date[rows.starts[:-1]]]),
         "end": table.dates(panel.stamps(np.zeros(1, int))),
@@ -55,7 +55,7 @@ def models(fit: TableFit) -> Any:
         "sigma2": estimates.params.sigma2,
         **{name: getattr(estimates, name) for name in _CRITERIA},
     }
-    return table.build(np.arange(len(fit)), columns.items())
+    return table.build(np.arange(len(fit)), columns)
 
 
 def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
@@ -105,7 +105,7 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
         "std_error": errors[""][cells],
         "estimated": joined(estimates.estimated)[cells],
     }
-    return table.build(cells[0], columns.items())
+    return table.build(cells[0], columns)
 
 
 def diagnostics(fit: TableFit, **options: Any) -> Any:
@@ -141,7 +141,7 @@ def diagnostics(fit: TableFit, **options: Any) -> Any:
     kind, examples = number_rows(found["concerns"].T)
     phrases = [", ".join(np.array(list(flags))[chosen]) for chosen in found["concerns"][examples]]
     found["concerns"] = table.words(phrases, kind)
-    return table.build(np.arange(len(fit)), found.items())
+    return table.build(np.arange(len(fit)), found)
 
 
 def fitted(fit: TableFit) -> Any:
@@ -164,6 +164,4 @@ def fitted(fit: TableFit) -> Any:
         parts.append((np.repeat(index, own.sum(1)), {name: x[own] for name, x in found.items()}))
     columns, table = gather(parts), Table(panel.rows)
     columns[""] = table.dates(columns[""])
-    return table.build(
-        np.repeat(np.arange(len(fit)), panel.length), columns.items(), fit._columns.time
-    )
+    return table.build(np.repeat(np.arange(len(fit)), panel.length), columns, fit._columns.time)

@@ -10,7 +10,7 @@ import arimajax as aj
 from arimajax._runtime.inputs import as_choice
 from arimajax.frames._columns import Columns, find_columns
 from arimajax.frames._frequency import Evidence
-from arimajax.frames._panel import Batch, Layout, Panel, Plan, lay_out
+from arimajax.frames._panel import LAYOUT, Batch, Panel, Plan, lay_out
 from arimajax.frames._reading import read_rows
 from arimajax.frames._rows import Rows
 from arimajax.frames._source import Source, say
@@ -42,43 +42,43 @@ class Model(NamedTuple):
 
 class Setup(NamedTuple):
     roles: dict[str, Any]
-    layout: Layout
+    layout: dict[str, Any]
     model: Model
 
     @classmethod
     def read(cls, order: Any, seasonal_order: Any, settings: dict[str, Any]) -> "Setup":
         options = dict(settings)
         roles = {name: options.pop(name, None) for name in _ROLES}
-        names = [field.name for field in dataclasses.fields(Layout)]
-        layout = {name: options.pop(name) for name in names if name in options}
+        layout = {name: options.pop(name, None) for name in LAYOUT}
         if order is None and seasonal_order is not None:
             raise ValueError("`seasonal_order` needs an `order`. For a search, pass neither.")
         if np.shape(seasonal_order) == (4,) and seasonal_order[3] > 1:
-            season = layout["season_length"] = layout.get("season_length") or seasonal_order[3]
+            season = layout["season_length"] = layout["season_length"] or seasonal_order[3]
             as_choice(season, "With this `seasonal_order`, `season_length`", [seasonal_order[3]])
         for name, value in options.items():
             if np.ndim(value) and name != "future_exog":
                 raise ValueError(f"For a table, {name} must be one value for all series.")
-        return cls(roles, Layout(**layout), Model(order, seasonal_order, options))
+        return cls(roles, layout, Model(order, seasonal_order, options))
 
     def columns(self, source: Source) -> Columns:
-        return find_columns(source, **self.roles, steps=self.layout.rows_as_steps)
+        return find_columns(source, **self.roles, steps=self.layout["rows_as_steps"])
 
     def panel(self, source: Source, columns: Columns, plan: Plan | None = None) -> Panel:
         """Without a plan, the source is the whole table."""
-        rows = read_rows(source, columns, self.layout.rows_as_steps and plan is None)
-        rows = settle_blanks(rows, columns.exog, self.layout.blank_exog)
+        rows = read_rows(source, columns, self.layout["rows_as_steps"] and plan is None)
+        rows = settle_blanks(rows, columns.exog, self.layout["blank_exog"])
         return lay_out(rows, plan or Plan.make(Evidence.of(rows), self.layout))
 
 
 def settle_blanks(rows: Rows, names: Sequence[str], meaning: str | None) -> Rows:
     """An empty regressor is zero, or costs its row's value. Ask where zero may be meant."""
-    blank, valued = np.isnan(rows.exog), ~np.isnan(rows.y)
-    if not blank.any():
+    as_choice(meaning, "`blank_exog`", (None, "missing", "zero"))
+    if not (blank := np.isnan(rows.exog)).any():
         return rows
     if meaning == "zero":
         say(f"Took {blank.sum():,} empty cell(s) of regressors as zero.")
         return dataclasses.replace(rows, exog=np.where(blank, 0, rows.exog))
+    valued = ~np.isnan(rows.y)
     for name, column, empty in zip(names, rows.exog.T, blank.T, strict=True):
         if not (lost := np.count_nonzero(empty & valued)):
             continue

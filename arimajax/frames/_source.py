@@ -31,8 +31,9 @@ class Source:
     """A table in memory, whose types say what its columns hold. `read` describes the settings."""
 
     frame: Frame
+    wide: bool = False
     date_format: str | None = None
-    first: Literal["day", "month"] | None = None
+    orders: Sequence[str] = ()  # What may come first in a date: "day" or "month".
     time_zone: str | None = None
     fiscal_year: Literal["starts", "ends"] | None = None
     is_file: ClassVar[bool] = False

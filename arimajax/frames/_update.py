@@ -7,15 +7,14 @@ import numpy as np
 
 import arimajax as aj
 from arimajax.frames._clock import COUNTED, Integers
-from arimajax.frames._columns import Columns, called_as, find_columns
+from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, usable_values
-from arimajax.frames._matching import check_clocks, time_of, unite
+from arimajax.frames._matching import called_as, read_further, unite
 from arimajax.frames._numbering import sort_rows
-from arimajax.frames._panel import Batch, Layout, Panel, lay_out, read_end
-from arimajax.frames._reading import read_rows
+from arimajax.frames._panel import Batch, Panel, lay_out, read_end
 from arimajax.frames._rows import Rows
 from arimajax.frames._setup import settle_blanks
-from arimajax.frames._source import Source, as_source, listed, say
+from arimajax.frames._source import Source, as_source, say
 
 
 def update(
@@ -59,10 +58,10 @@ def update(
     before, plan = as_table_fit(fit)._panel, fit._panel.plan
     if not len(fit):
         raise ValueError("This fit has no series, and so no calendar. Fit the new table instead.")
-    table = called_as(as_source(df), fit._columns, before.rows.clock.zone)
-    plan = plan._replace(blank_exog=Layout(blank_exog=blank_exog).blank_exog or plan.blank_exog)
-    new = read_rows(table, _columns(table, fit, time_col, target_col))
-    check_clocks(before.rows, new, "the new rows")
+    table, old = called_as(as_source(df), fit._columns, before.rows.clock), fit._columns
+    plan = plan._replace(blank_exog=blank_exog or plan.blank_exog)
+    targets = _targets(table, old) if target_col is None else target_col
+    new = read_further(table, old, before.rows, time_col, targets)
     rows, places = before.rows, np.arange(len(fit))
     if len(new):
         rows, places = _merge(before, new, fit._columns.label is not None, erase)
@@ -96,29 +95,13 @@ def update(
     return dataclasses.replace(fit, _panel=panel, _estimates=in_order(parts))
 
 
-def _columns(table: Source, fit: TableFit, time_col: Any, target_col: Any) -> Columns:
-    """The model's own. A wide table may bring other series, and a dated header other dates."""
-    old, names = fit._columns, table.frame.columns
-    time_col = time_of(table, old, fit._panel.rows) if time_col is None else time_col
-    if target_col is None and old.label is not None:
-        others = set(names) - {*old.ids, old.time, *old.parts, *old.exog, *old.ignored}
-        others -= set(np.ravel(time_col or ()))
-        target_col = [
-            x for x in names if x in old.targets or (x in others and table.kind(x) == "numbers")
-        ]
-    elif (
-        target_col is None and not old.across and old.targets[1:] == () and old.targets[0] in names
-    ):
-        target_col = old.targets[0]
-    wide = old.label is not None
-    found = find_columns(table, old.ids, time_col, target_col, old.exog, pick=False)
-    if not found.targets or (found.label is not None) != wide:
-        what = "several columns" if wide else "the column"
-        raise table.question(
-            f"The model forecasts {listed(old.targets, 3)}, which the new rows lack. If they hold "
-            f"the same quantity, pass {what} to `target_col`."
-        )
-    return found._replace(label=old.label)
+def _targets(table: Source, old: Columns) -> str | list[str]:
+    """The model's own column of values, or none. A wide table may bring other series."""
+    known, names = set(old.targets), table.frame.columns
+    if old.label is None:
+        return old.targets[0] if len(known) == 1 and known <= set(names) and not old.across else []
+    others = set(names) - {*old.ids, *old.parts, *old.exog, *old.ignored}
+    return [x for x in names if x in known or (x in others and table.kind(x) == "numbers")]
 
 
 def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Rows, Integers]:
@@ -134,10 +117,8 @@ def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Row
         new = dataclasses.replace(new, dates=np.arange(1, later.max() + 2), date=later)
     dates = np.union1d(old.dates, new.dates)
     series = np.concatenate([old.spread(first), new.spread(second)])
-    date = np.concatenate(
-        [np.searchsorted(dates, x.dates).astype(np.int32)[x.date] for x in (old, new)]
-    )
-    order, starts, date, repeats = sort_rows(series, date, count, len(dates))
+    date = np.concatenate([np.searchsorted(dates, x.dates)[x.date] for x in (old, new)])
+    order, starts, date, repeats = sort_rows(series, date.astype(np.int32), count, len(dates))
     values = np.concatenate([np.column_stack([x.y, x.exog]) for x in (old, new)])[order]
 
     was, now = values[repeats - 1], values[repeats]

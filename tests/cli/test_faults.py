@@ -146,7 +146,7 @@ def test_the_advice_of_a_refusal_gives_the_right_result(run, content, advice, op
 
 
 def test_what_is_passed_over_is_counted(run):
-    assert "1 cell(s) such as '#REF!'" in run(f"forecast error_cells.xlsx {WALK}").err
+    assert "4 cell(s) such as '#REF!'" in run(f"forecast error_cells.xlsx {WALK}").err
     assert "6 empty row(s)" in run(f"forecast placeholder_rows.csv {WALK}").err
     assert "3 number(s) in 'temp'" in run(f"forecast sentinel.csv {WALK} --missing -999").err
     legend = run(f"forecast legend_footer.csv {WALK} --wide")
