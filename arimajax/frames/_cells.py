@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import python_calamine
 
-from arimajax.frames._dates import YEAR, is_date
+from arimajax.frames._dates import DATED_NUMBER, is_date
 from arimajax.frames._numbers import MISSING, TEXT, read_shape
 from arimajax.frames._source import key, listed, plain_pandas, say, unused
 
@@ -23,7 +23,7 @@ PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".
 # The rows and columns that the header is looked for in, and the bytes that the separator is.
 _TOP, _LEFT, _SAMPLE = 100, 30, 2**16
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average)\W*")
-_DAMAGE = pa.ArrowException, python_calamine.CalamineError, zlib.error, EOFError, OSError
+_DAMAGE = pa.ArrowException, python_calamine.CalamineError, zlib.error, EOFError, OSError, KeyError
 # The row of the header, and the first and last of the data, where the user has named them.
 Extent = tuple[int | None, int | None, int | None]
 
@@ -156,6 +156,10 @@ def _tidy(cells: pd.Series) -> pd.Series:
     return cells.mask(cells == "")
 
 
+def _is_time(cell: str) -> bool:
+    return bool(DATED_NUMBER.fullmatch(cell)) or is_date(cell)
+
+
 def _is_datum(cell: str) -> bool:
     return bool(re.search(r"\d", cell) and (read_shape(cell).marks or is_date(cell)))
 
@@ -196,7 +200,7 @@ def _find_header(top: pd.DataFrame) -> int:
     alike &= data[:, numeric].sum(1) >= min(2, len(numeric))
     first = int(alike.argmax()) if alike.any() else len(text)
     cells = list(filter(None, text[min(first, len(text) - 1), numeric]))
-    dates = [cell for cell in cells if is_date(cell) or YEAR.fullmatch(cell)]
+    dates = [cell for cell in cells if _is_time(cell)]
     # Dates across stand over numbers, where a row with two dates stands over more dates.
     if alike.any() and dates == cells and not any(map(is_date, text[-1, numeric[-1:]])):
         return int(top.index[first])
@@ -213,9 +217,9 @@ def _without_notes(body: pd.DataFrame) -> pd.DataFrame:
     def is_note(position: int) -> bool:
         row = body.iloc[position].dropna()
         total = _TOTAL.fullmatch(row.iloc[0]) and (body[row.index[0]] == row.iloc[0]).sum() == 1
-        if total and not any(is_date(cell) or YEAR.fullmatch(cell) for cell in row):
+        if total and not any(map(_is_time, row)):
             return True
-        return not any(map(_is_datum, row)) and not all(map(MISSING.fullmatch, row))
+        return not any(map(_is_datum, row)) and (body.shape[1] > 1 or not MISSING.fullmatch(*row))
 
     first, stop = 0, len(body)
     if all(map(is_note, range(min(_TOP, stop)))):

@@ -1,22 +1,32 @@
 """Find the role of each column of a table. Where there are two readings, ask."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, TypeGuard
 
-from arimajax.frames._dates import CLOCK, YEAR, is_date
+from arimajax.frames._dates import CLOCK, DATED_NUMBER, YEAR, is_date
 from arimajax.frames._ids import find_ids
-from arimajax.frames._source import ID, TARGET, TIME, Source, key, listed, most, say, unused
+from arimajax.frames._source import (
+    ID,
+    TARGET,
+    TIME,
+    Source,
+    as_text,
+    key,
+    listed,
+    most,
+    say,
+    unused,
+)
 
 Names = str | Iterable[str] | None
 # The ways to spread the rest of a date over the columns beside its year, the finest first.
-_PARTS = ("month", "day"), ("doy",), ("dayofyear",), ("week",), ("month",), ("quarter",)
+_PARTS = "month day", "mo dy", "doy", "dayofyear", "week", "month", "quarter"
+_PART_NAMES = {"year", *" ".join(_PARTS).split()}
+_TIME_NAME = re.compile("ds|t|date.*|.*date|datum|fecha|time(stamp)?|period|step|hour|minute")
 _ROLES = "id", "time", "value", "regressors", "unused"
-_TIME_NAME = re.compile(
-    "ds|t|.*date.*|datum|fecha|time(stamp)?|period|step|year(month)?|quarter|month|week|day"
-    "|hour|minute|doy|dayofyear"
-)
 
 
 class Columns(NamedTuple):
@@ -67,7 +77,7 @@ def find_columns(
     if across:
         # Numbers after the dates are totals.
         last, order = source.frame.columns.index(across[-1]), source.frame.columns
-        own = [x for x in rest if order.index(x) < last or source.kind(x) == "text"]
+        own = [x for x in rest if order.index(x) < last or source.kinds[x] == "text"]
         ids, targets = ids + own * (id_col is None), across
     elif source.is_file and id_col is None and not ids:
         ids = find_ids(source, _candidates(rest), parts, bool(targets))
@@ -109,10 +119,10 @@ def _take(source: Source, wanted: Names, option: str) -> list[str]:
 def _find_time(source: Source, rest: list[str], long: bool) -> tuple[list[str], list[str]]:
     """The columns that make up the time, and those whose names do, unless the table is `long`."""
     found = [name for name in source.named(TIME) if name in rest]
-    found, across = found or [name for name in rest if source.kind(name) == "dates"], []
+    found, across = found or [name for name in rest if source.kinds[name] == "dates"], []
     if not found:
         by_key = {key(name): name for name in rest}
-        named = (list(map(by_key.__getitem__, x)) for x in _PARTS if by_key.keys() >= set(x))
+        named = ([by_key[k] for k in x] for x in map(str.split, _PARTS) if by_key.keys() >= set(x))
         within = next(named, None) or [x for x in rest if _holds_periods(source, x)][:1]
         years = [x for x in rest if key(x) in ("year", "yr") or _holds_years(source, x)][:1]
         if years and within and years != within:
@@ -120,8 +130,9 @@ def _find_time(source: Source, rest: list[str], long: bool) -> tuple[list[str], 
         periods = [x for x in rest if years and not x.isdecimal() and is_date(f"2000 {x}")]
         if len(periods) > 1 and not long:
             return years, periods
-        found = [x for x in rest if _TIME_NAME.fullmatch(key(x))] or years or _clock(source, rest)
-        across = [x for x in rest if not long and (is_date(x) or _is_dated_number(x))]
+        found = [x for x in rest if _TIME_NAME.fullmatch(key(x)) or key(x) in _PART_NAMES]
+        found = found or years or _clock(source, rest)
+        across = [x for x in rest if not long and (is_date(x) or DATED_NUMBER.fullmatch(x))]
         if across and within and all(map(YEAR.fullmatch, across)):
             return within, across
         if across and not any(source.frame[x].n_unique() > 1 for x in found):
@@ -133,22 +144,17 @@ def _find_time(source: Source, rest: list[str], long: bool) -> tuple[list[str], 
     return found + ([] if timed else clock), []
 
 
-def _is_dated_number(text: str) -> bool:
-    return text.isdecimal() and len(text) in (4, 6, 8) and bool(YEAR.match(text))
-
-
 def _holds_years(source: Source, name: str) -> bool:
-    """As 2024, 202401 or 20240131, in the first column and with hardly a year left out."""
-    if name != source.frame.columns[0] or re.search("minute|second|hour|id$", key(name)):
-        return False
-    cells = source.sample(name)
-    years = sorted({int(cell[:4]) for cell in cells if _is_dated_number(cell)})
-    return all(map(_is_dated_number, cells or [""])) and 3 * len(years) > years[-1] - years[0]
+    """Whether it is the first column, and its numbers are dates that go on year by year."""
+    first = name == source.frame.columns[0] and not re.search("minute|second|hour|id$", key(name))
+    cells = list(map(as_text, source.frame[name][:30].to_list())) if first else [""]
+    years = [int(cell[:4]) for cell in cells if DATED_NUMBER.fullmatch(cell)]
+    return len(years) == len(cells) and most(abs(a - b) < 2 for a, b in itertools.pairwise(years))
 
 
 def _holds_periods(source: Source, name: str) -> bool:
     """As Jan, Q1, M01 or W05."""
-    cells = source.sample(name) if source.kind(name) != "numbers" else []
+    cells = source.sample(name) if source.kinds[name] != "numbers" else []
     return most(not cell.isdecimal() and is_date(f"2000 {cell}") for cell in cells)
 
 
@@ -157,27 +163,29 @@ def _clock(source: Source, names: list[str]) -> list[str]:
     for name in names if source.is_file else ():
         if key(name) in ("hour", "hr"):
             return [name, *(x for x in names if key(x) in ("minute", "min"))]
-        if source.kind(name) == "doubtful" and re.fullmatch(CLOCK, source.sample(name)[0].lower()):
+        if source.kinds[name] == "doubtful" and re.fullmatch(CLOCK, source.sample(name)[0].lower()):
             return [name]
     return []
 
 
 def _candidates(names: list[str]) -> list[str]:
     """Less a first column without a name, which counts the rows, and further parts of the date."""
-    return [x for x in names if x != "column 1" and not _TIME_NAME.fullmatch(key(x))] or names
+    return [x for x in names if x != "column 1" and key(x) not in _PART_NAMES] or names
 
 
 def _find_targets(source: Source, rest: list[str], ids: list[str]) -> tuple[list[str], bool]:
     """The columns of values, and whether each is a series."""
     if not source.wide and (usual := [name for name in source.named(TARGET) if name in rest]):
         return usual[:1], False
-    kinds = {name: source.kind(name) for name in (_candidates(rest) if source.is_file else rest)}
+    kinds = {name: source.kinds[name] for name in (_candidates(rest) if source.is_file else rest)}
     # Text with digits in it may be the values, unless it only describes its series.
     doubtful = {name for name, kind in kinds.items() if kind == "doubtful"}
     if doubtful and not source.wide:
         series = len(source.frame.unique(ids)) if ids else 1
         doubtful = {name for name in doubtful if len(source.frame.unique([*ids, name])) > series}
     found = [name for name, kind in kinds.items() if kind == "numbers" or name in doubtful]
+    if found and not source.wide:  # So may an empty column that stands before the numbers.
+        found = [x for x in rest[: rest.index(found[0])] if kinds.get(x) == "empty"] + found
     wide = source.wide or (not source.is_file and not ids and 1 < len(found) == len(rest))
     if not found:
         raise source.question("No column of numbers is left to forecast. Pass `target_col`.")

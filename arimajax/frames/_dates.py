@@ -12,8 +12,9 @@ from arimajax.frames._clock import DAY, ISO, SECOND, Clock, Integers, as_stamps
 from arimajax.frames._source import BadCells, Source, key, most, say
 
 YEAR = re.compile(r"(1[89]|2[01])\d\d")
+DATED_NUMBER = re.compile(rf"{YEAR.pattern}(\d\d){{0,2}}")  # As 2024, 202401 or 20240131.
 CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-_PARTS = re.compile(rf"(?s)(?P<date>.*?)(?:[t ,]+{CLOCK} ?(?P<zone>z|utc|gmt|[+-][\d:]{{2,5}})?)?")
+_TIME = re.compile(rf"[t ,]+{CLOCK} ?(?P<zone>z|utc|gmt|[+-][\d:]{{2,5}})?$")
 _MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 # These turn a date into words: numbers, months of three letters, and the letters of the layouts.
 _REWRITES = (
@@ -48,27 +49,30 @@ _SERIALS = (
 )
 _COUNTS = re.compile("^t$|step|hour|minute|second|tick|index")
 _OR_STEPS = "Pass `date_format`, or `rows_as_steps` to take the rows in their order."
+Moments = list[datetime.datetime]
 
 
 def is_date(text: str) -> bool:
     """In any reading. A bare number is not."""
-    words = _words(_split(text)["date"]) if not re.fullmatch(r"\d*[.,]?\d*", text) else ""
+    words = _words(_split(text)[0]) if not re.fullmatch(r"\d*[.,]?\d*", text) else ""
     return any(_day(_match(words, order)) for order in _ORDERS)
 
 
 def read_dates(texts: list[str], header: str, source: Source) -> tuple[Clock, Integers]:
     """The clock, and a stamp for each of these distinct cells, which are in the table's order."""
     if source.date_format:
-        moments = [_by_format(text, source.date_format) for text in texts]
-        _refuse([not x for x in moments], f"which does not fit {source.date_format}.", _OR_STEPS)
-        return _with_zone(list(filter(None, moments)))
-    if most(re.fullmatch(r"-?\d+(\.0)?|\d{5,}\.\d+", text) for text in texts):
-        _refuse([not re.fullmatch(r"-?\d{1,18}(\.\d+)?", x) for x in texts], "which is not a date.")
-        numbers = np.array(texts, float if any("." in text for text in texts) else np.int64)
-        return read_numbers_as_times(numbers, header, source)
+        found = [_by_format(text, source.date_format) for text in texts]
+        _refuse([not x for x in found], f"which does not fit {source.date_format}.")
+        moments = list(filter(None, found))
+        wall = as_stamps([moment.replace(tzinfo=None) for moment in moments])
+        return _with_zone(wall, moments, np.arange(len(wall)))
     if all(len(text) > len("2024-01") and ISO.fullmatch(text) for text in texts):
         with contextlib.suppress(ValueError):
             return Clock("datetime"), as_stamps(texts)
+    if most(re.fullmatch(r"-?\d+(\.0)?|\d{5,}\.\d+", text) for text in texts[:1000]):
+        _refuse([not re.fullmatch(r"-?\d{1,18}(\.\d+)?", x) for x in texts], "which is no date.")
+        numbers = np.array(texts, float if any("." in text for text in texts) else np.int64)
+        return read_numbers_as_times(numbers, header, source)
     return _from_text(texts, header, source)
 
 
@@ -112,9 +116,8 @@ def read_numbers_as_times(numbers: Integers, header: str, source: Source) -> tup
 
 
 def _from_text(texts: list[str], header: str, source: Source) -> tuple[Clock, Integers]:
-    parts = list(map(_split, texts))
-    places = {date: place for place, date in enumerate(dict.fromkeys(x["date"] for x in parts))}
-    codes, words = np.array([places[x["date"]] for x in parts]), list(map(_words, places))
+    (places, codes), (clocks, clock) = map(_distinct, zip(*map(_split, texts), strict=True))
+    words = list(map(_words, places))
     # 21-01-05 may start with its year, but nobody writes 21/01/05 so.
     orders = list(_ORDERS)[: 2 + all(re.fullmatch(r"\d\d-\d\d-\d\d", date) for date in places)]
     try:
@@ -126,9 +129,16 @@ def _from_text(texts: list[str], header: str, source: Source) -> tuple[Clock, In
         days = _days(words, source.orders or orders)
     except BadCells as bad:
         raise BadCells(np.asarray(bad.wrong)[codes], bad.problem, bad.advice) from None
-    moments = [_at_time(days[code], part) for code, part in zip(codes, parts, strict=True)]
-    _refuse([not moment for moment in moments], "which is not a time of day.")
-    return _with_zone(list(filter(None, moments)))
+    times = list(map(_time_of_day, clocks))
+    _refuse(np.array([not x for x in times])[clock], "which is not a time of day.")
+    moments = list(filter(None, times))
+    wall = as_stamps(days)[codes] + as_stamps([x.replace(tzinfo=None) for x in moments])[clock]
+    return _with_zone(wall, moments, clock)
+
+
+def _distinct(texts: Sequence[str]) -> tuple[list[str], Integers]:
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    return list(places), np.array([places[text] for text in texts])
 
 
 def _numbered(years: Integers, numbers: Integers, header: str) -> list[str]:
@@ -148,7 +158,7 @@ def _numbered(years: Integers, numbers: Integers, header: str) -> list[str]:
     return [f"{year:04} {letter}{number}" for year, number in zip(years, numbers, strict=True)]
 
 
-def _days(words: list[str], orders: Sequence[str]) -> list[datetime.datetime]:
+def _days(words: list[str], orders: Sequence[str]) -> Moments:
     matches = [[_match(x, order) for x in words] for order in orders]
     readings = [list(map(_day, fields)) for fields in matches]
     best = min(range(len(orders)), key=lambda index: readings[index].count(None))
@@ -171,9 +181,11 @@ def _days(words: list[str], orders: Sequence[str]) -> list[datetime.datetime]:
     return days
 
 
-def _split(text: str) -> dict[str, str]:
-    found = _PARTS.fullmatch(unicodedata.normalize("NFKC", text[:100]).lower().strip())
-    return found.groupdict("") if found else {}
+def _split(text: str) -> tuple[str, str]:
+    """The date, and any time of day."""
+    text = unicodedata.normalize("NFKC", text[:100]).lower().strip()
+    found = _TIME.search(text)
+    return (text[: found.start()], found[0]) if found else (text, "t0:00")
 
 
 def _words(date: str) -> str:
@@ -202,22 +214,23 @@ def _day(fields: dict[str, str]) -> datetime.datetime | None:
     return None
 
 
-def _at_time(day: datetime.datetime, parts: dict[str, str]) -> datetime.datetime | None:
+def _time_of_day(text: str) -> datetime.datetime | None:
+    """On the first day of 1970."""
+    parts = next(_TIME.finditer(text)).groupdict("")
     hour, minute, second = (float(parts[name] or 0) for name in ("hour", "minute", "second"))
-    if hour > 24 or minute > 59 or second >= 60:
-        return None
     hour = hour % 12 + 12 * (parts["half"] == "pm") if parts["half"] else hour
-    with contextlib.suppress(ValueError, OverflowError):
-        zone = datetime.time.fromisoformat("00" + re.sub("[a-z]+", "Z", parts["zone"])).tzinfo
-        return day.replace(tzinfo=zone) + datetime.timedelta(0, 3600 * hour + 60 * minute + second)
+    with contextlib.suppress(ValueError):
+        day = datetime.datetime.fromisoformat("19700101T00" + re.sub("[a-z]+", "Z", parts["zone"]))
+        if hour <= 24 and minute < 60 and second < 60:
+            return day + datetime.timedelta(hours=hour, minutes=minute, seconds=second)
     return None
 
 
-def _with_zone(moments: list[datetime.datetime]) -> tuple[Clock, Integers]:
-    wall, zones = as_stamps([x.replace(tzinfo=None) for x in moments]), {x.tzinfo for x in moments}
-    if len(zones) > 1:
-        _refuse([not x.tzinfo for x in moments], "without the time zone that others have.")
+def _with_zone(wall: Integers, moments: Moments, index: Integers) -> tuple[Clock, Integers]:
+    """`index` gives the moment whose time zone each wall time is in."""
+    if len(zones := {moment.tzinfo for moment in moments}) > 1:
+        _refuse(np.array([not x.tzinfo for x in moments])[index], "without the zone of the others.")
     if None in zones or (len(zones) > 1 and not np.ptp(wall % DAY)):  # Days, across a clock change.
         return Clock("datetime"), wall
-    offsets = np.array([x.utcoffset() for x in moments], "m8[us]").astype(np.int64)
+    offsets = np.array([x.utcoffset() for x in moments], "m8[us]").astype(np.int64)[index]
     return Clock("datetime", zone="UTC" if len(zones) > 1 else str(zones.pop())), wall - offsets

@@ -17,6 +17,8 @@ from arimajax.frames._numbers import MISSING, TEXT, read_numbers, read_shape
 from arimajax.frames._rows import Floats
 from arimajax.frames._source import BadCells, Kind, Source, as_text, key, listed, most, say
 
+_NINES = str.maketrans("12345678", "9" * 8)
+
 
 def read(
     path: str | os.PathLike[str],
@@ -83,11 +85,11 @@ class File(Source):
     def named(self, name: str) -> list[str]:
         return super().named(name) or [x for x in self.frame.columns if key(x) == key(name)]
 
-    def kind(self, name: str) -> Kind:
+    def _kind(self, name: str) -> Kind:
         if not (written := self.sample(name)) or self.frame[name].dtype != nw.String:
-            return super().kind(name) if written else "empty"
+            return super()._kind(name) if written else "empty"
         cells = [x for x in written if not MISSING.fullmatch(x) and x not in (self.missing or ())]
-        shapes = [read_shape(re.sub("[1-9]", "9", cell)) for cell in cells]
+        shapes = [read_shape(cell.translate(_NINES)) for cell in cells]
         if most(x.marks and not x.unit for x in shapes):  # A code such as 007 is no number.
             return "text" if any(re.fullmatch(r"0\d+", cell) for cell in cells) else "numbers"
         if most(map(is_date, cells[::4])):
@@ -143,7 +145,7 @@ class File(Source):
     def refusal(self, name: str, bad: BadCells) -> ValueError:
         rows, good = np.flatnonzero(bad.wrong), np.flatnonzero(~np.asarray(bad.wrong))
         cell, advice = self.frame[name].to_native().iloc[rows[0]], [bad.advice]
-        if len(good) > len(rows) // 2 and not np.any((rows > good[0]) & (rows < good[-1])):
+        if len(good) > 2 and not np.any((rows > good[0]) & (rows < good[-1])):
             ends = [f"`first_row` {self.lines[good[0]]}"] * bool(good[0])
             ends += [f"`last_row` {self.lines[good[-1]]}"] * bool(rows[-1] > good[-1])
             advice.append(f"If it is not part of the data, pass {' and '.join(ends)}.")

@@ -18,9 +18,8 @@ Names = list[str]
 
 def find_ids(source: Source, names: Names, time: Names, has_values: bool) -> Names:
     """The fewest columns under which no time repeats. If that leaves a doubt, ask."""
-    kinds = {name: source.kind(name) for name in names}
-    words = [name for name in names if kinds[name] in ("text", "doubtful")]
-    numbers = [name for name in names if kinds[name] == "numbers"]
+    words = [name for name in names if source.kinds[name] in ("text", "doubtful")]
+    numbers = [name for name in names if source.kinds[name] == "numbers"]
     ids = _unless_in_doubt(source, words, numbers if has_values or numbers[1:] else [], time)
     if ids is None:
         raise source.question(
@@ -40,7 +39,7 @@ def _unless_in_doubt(source: Source, words: Names, numbers: Names, time: Names) 
     fullest = np.bincount(dates).max()
     if fullest == 1:
         whole = {name: x for name, x in codes.items() if not source.frame[name].null_count()}
-        return _without_repeats(whole, named)
+        return _without_repeats(whole, named, source.frame.columns[-1])
     found = _separating(codes, dates, max(fullest, len(dates) // 2))
     if not found:
         # Numbers are ids only if nearly every series that they make has every date.
@@ -55,14 +54,14 @@ def _unless_in_doubt(source: Source, words: Names, numbers: Names, time: Names) 
 
 def _may_be_time(source: Source, name: str, time: Names) -> bool:
     """Weekdays, and numbers that run on from 1 or that divide a year, may be part of the date."""
-    if source.kind(name) != "numbers":
+    if source.kinds[name] != "numbers":
         return all(map(_WEEKDAY.fullmatch, source.sample(name)))
     values = np.unique(source.numbers([name])[0])
     run = len(values) > 3 and values[0] <= 1 and np.all(np.diff(values) == values[1] - values[0])
-    return bool(run or source.kind(time[-1]) == "numbers")
+    return bool(run or source.kinds[time[-1]] == "numbers")
 
 
-def _without_repeats(codes: dict[str, Integers], named: Names) -> Names | None:
+def _without_repeats(codes: dict[str, Integers], named: Names, last: str) -> Names | None:
     """One series keeps its id. Text that changes in long runs may be the ids of several."""
     for name, x in codes.items():
         if x.max() and name in named:
@@ -70,7 +69,8 @@ def _without_repeats(codes: dict[str, Integers], named: Names) -> Names | None:
         if 0 < np.count_nonzero(np.diff(x)) == x.max() < len(x) // 2:
             return None
     constant = [name for name, x in codes.items() if not x.max()]
-    return ([name for name in constant if name in named] or constant)[:1]
+    # One in the last column is more likely a remark.
+    return ([x for x in constant if x in named] or [x for x in constant if x != last])[:1]
 
 
 def _separating(codes: dict[str, Integers], dates: Integers, most: float) -> list[Names]:

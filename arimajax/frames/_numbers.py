@@ -80,13 +80,12 @@ def read_numbers(
     if wrong[mark].any():
         problem = f"which is not a number with {mark!r} as its decimal mark."
         raise BadCells(wrong[mark], problem, "If it marks a missing value, pass it to `missing`.")
-    digits = cells.mask(worded[codes]).str.replace(
-        rf"^[^\d.,]+|\D+$|[{_MARKS[mark][0]} ']", "", regex=True
-    )
-    values = (
-        digits.str.replace(mark, ".").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    )
-    sized = (np.abs(values) > 0).reshape(width, -1)
+    cells = cells.mask(worded[codes])
+    if not all(re.fullmatch(rf"[-\d{mark}]*\d|", text) for text in texts):
+        cells = cells.str.replace(rf"^[^\d.,]+|\D+$|[{_MARKS[mark][0]} ']", "", regex=True)
+    cells = cells.str.replace(mark, ".").astype("float64[pyarrow]")
+    values = np.abs(cells.to_numpy(float, na_value=np.nan))
+    sized = (values > 0).reshape(width, -1)
 
     if not decimal and not wrong["."].any() and not wrong[","].any():
         points, commas = (np.array([x in text for text in texts])[codes] for x in _MARKS)

@@ -142,13 +142,16 @@ def _read_times(source: Source, columns: Columns) -> tuple[Clock, Integers, Inte
 
 def _texts(parts: list[nw.Series[Any]], columns: Columns) -> list[str]:
     """Each date, put together from its columns and any header."""
-    texts = [""] * (len(parts[0]) if parts else 1)
+    texts = list(map(as_text, parts[0].to_list())) if parts else [""]
+    if len(parts) == 1 and not columns.across:
+        return texts
     for place, part in enumerate(parts):
-        join = _JOINS.get(key(part.name), " {}") if place or columns.across else "{}"
+        whole = place and re.fullmatch(r"(\W*\w+\b){3}", texts[0])  # Then a number is an hour.
+        join = _JOINS.get("hour" if whole else key(part.name), " {}")
         # A minute takes the place of the zeros after its hour, and an hour that of midnight.
         zeros = re.compile(":00$" if join[0] == ":" else "[T ]00:00(:00)?$")
         texts = [
-            zeros.sub("", text) + (join if cell.isdecimal() else " {}").format(cell)
+            zeros.sub("", text) * bool(place) + (join if cell.isdecimal() else " {}").format(cell)
             for text, cell in zip(texts, map(as_text, part.to_list()), strict=True)
         ]
     names = columns.targets if columns.across else [""]

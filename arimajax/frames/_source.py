@@ -1,6 +1,7 @@
 """A table as it was given, before its columns have their roles."""
 
 import dataclasses
+import functools
 import logging
 import re
 from collections.abc import Iterable, Sequence
@@ -44,12 +45,15 @@ class Source:
     def sample(self, name: str) -> list[str]:
         """Cells from all over a column, as text."""
         column = self.frame[name].drop_nulls()
-        return [as_text(x) for x in column[:: len(column) // 101 + 1].to_list()]
+        return list(map(as_text, column[:: len(column) // 101 + 1].to_list()))
 
-    def kind(self, name: str) -> Kind:
+    @functools.cached_property
+    def kinds(self) -> dict[str, Kind]:
+        schema = self.frame.schema.items()
+        return {name: "numbers" if x.is_numeric() else self._kind(name) for name, x in schema}
+
+    def _kind(self, name: str) -> Kind:
         column = self.frame[name]
-        if column.dtype.is_numeric():
-            return "numbers"
         first = column.item(0) if len(column) else ""
         dated = ISO.fullmatch(str(getattr(first, "start_time", first)))
         return "dates" if dated or column.dtype in (nw.Datetime, nw.Date) else "text"

@@ -101,7 +101,7 @@ def _targets(table: Source, old: Columns) -> str | list[str]:
     if old.label is None:
         return old.targets[0] if len(known) == 1 and known <= set(names) and not old.across else []
     others = set(names) - {*old.ids, *old.parts, *old.exog, *old.ignored}
-    return [x for x in names if x in known or (x in others and table.kind(x) == "numbers")]
+    return [x for x in names if x in known or (x in others and table.kinds[x] == "numbers")]
 
 
 def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Rows, Integers]:

@@ -93,6 +93,32 @@ ASKED = [
         "--date-format %b-%y",
         ("2022-12-01", 9),
     ),
+    (
+        monthly("month,candidates,cost", ["1,9", "4,8", "2,9"]),
+        "--value",
+        "--value candidates",
+        ("2023-04-01", 2),
+    ),
+    (
+        monthly("month,sales,price", [",1", ",4", ",2"]),
+        "of 'sales', 'price'",
+        "--value price",
+        ("2023-04-01", 2),
+    ),
+    (
+        listing("sales,n", "2003", "1991", "2009", "1996"),
+        "--rows-as-steps",
+        "--rows-as-steps --value n",
+        ("5", 16),
+    ),
+    (
+        listing(
+            "date,HE,n", *(f"2024-01-{day},{hour}" for day in (13, 14) for hour in range(1, 25))
+        ),
+        "pass them all to --time",
+        "--time date HE",
+        ("2024-01-15 01:00:00", 48**2),
+    ),
     (listing("t,n", "1", "2", "2", "3"), "--rows-as-steps", "--rows-as-steps", ("5", 16)),
     (listing("at,n", "7:00", "9:00", "7:00"), "--rows-as-steps", "--rows-as-steps", ("4", 9)),
     ("sales\n1\n4\n2", "--rows-as-steps", "--rows-as-steps", ("4", 2)),

@@ -64,6 +64,7 @@ SAME = {
     "separator line": "sep=;\n" + text(sep=";"),
     "two header rows": "Key,Key,Measure\n" + text(),
     "units": with_row(2, ",,EUR"),
+    "no units": with_row(2, ",,-"),
     "empty rows": with_row(5, "\n,,\n  ") + "\n\n,,\n",
     "total and source": text() + "Total,,43000.5\nSource: till 2024\n",
     "header case and spaces": text().replace("shop,date,sales", " SHOP , Date,Sales "),
