@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -359,6 +360,19 @@ def test_a_model_file_of_format_2_opens():
     new = pd.DataFrame({"year": [2023], "month": [7], "sales": [9.0], "promo": [np.nan]})
     one = frames.update(fit, new).to_fit()[0]
     assert_equal([one._y, one._exog[:, 0]], [[1, 6, 2, 4, 8, 5, 9], [0, 1, 0, 0, 1, 0, 0]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_plot_of_a_table_shows_each_series_on_its_own_dates(kind):
+    fit = frames.fit(KINDS[kind](ragged()), WALK)
+    figure = aj.plot.table(fit, frames.forecast(fit, 2, level=[0.5, 0.9]))
+    past, ahead = figure.axes[2].lines
+    assert (len(figure.axes), len(figure.axes[2].collections)) == (3, 2)
+    assert list(np.append(past.get_xdata(), ahead.get_xdata())) == list(
+        months("2019-01", 22).values
+    )
+    assert_allclose(ahead.get_ydata(), arrays(ragged())[2][-1])
+    plt.close(figure)
 
 
 def test_later_changes_to_the_table_do_not_reach_the_fit():

@@ -1,10 +1,12 @@
 """What each command does: it passes its options on to `frames`, and writes the result."""
 
+import importlib
 import inspect
 import logging
 import sys
 from argparse import Namespace
-from types import ModuleType
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,7 +14,7 @@ import pandas as pd
 
 import arimajax as aj
 from arimajax import frames
-from arimajax._runtime.files import PICTURE, TABLE, TABLE_MODEL, kind_of
+from arimajax._runtime.files import PICTURE, TABLE, TABLE_MODEL, kind_of, replacing
 from arimajax.cli._writing import check_outputs, opened, write_table
 
 SOME_FAILED = 3
@@ -66,8 +68,7 @@ def forecast(options: Namespace) -> Outcome:
     else:
         table = frames.forecast(models := _models(options), **own)
     write_table(table, options.output)
-    if options.plot:
-        _plots().forecasts(options.plot, models, table, options.horizon, len(set(options.level)))
+    _draw(options.plot, lambda: aj.plot.table(models, table))
     return _by_origin(table, options, "series")
 
 
@@ -87,8 +88,8 @@ def backtest(options: Namespace) -> Outcome:
     settings = _given(options, (*_SETTINGS, "horizon", "n_origins", "step", "level", "progress"))
     tests, level = frames.backtest(_read(options), metrics=None, **settings), options.level[0]
     table, metrics = tests.forecasts(options.level), tests.metrics(level)
-    if options.plot:
-        _plots().backtest(options.plot, *tests.series(*options.series or ()), level)
+    name, times, test = tests.series(*options.series or ())
+    _draw(options.plot, lambda: aj.plot.backtest(test, level=level, history=150, dates=times), name)
     write_table(table, options.output)
     if options.metrics:
         write_table(metrics, options.metrics)
@@ -110,17 +111,15 @@ def summary(options: Namespace) -> Outcome:
     else:
         with opened(options.output) as file:
             file.write(f"{frames.summary(models, *options.series or ())}\n".encode())
-    if options.plot and (options.series or len(models) == 1):
-        _plots().residuals(options.plot, models.series(*options.series or ()))
-    elif options.plot:
-        _plots().fits(options.plot, models)
-    if not options.series:
-        return _by_series(models)
-    status = aj.Status(int(models[tuple(options.series)].status))
-    return pd.Series([status.label]), not status.ok, "series"
+    name, times, one = models.series(*options.series or ())
+    if options.series or len(models) == 1:
+        _draw(options.plot, lambda: aj.plot.residuals(one, dates=times), name)
+    else:
+        _draw(options.plot, lambda: aj.plot.table(models))
+    return _by_series(models, options.series)
 
 
-def _given(options: Namespace, names: tuple[str, ...] | list[str]) -> dict[str, Any]:
+def _given(options: Namespace, names: Sequence[str]) -> dict[str, Any]:
     found = {name: vars(options).get(name) for name in names}
     return {k: x for k, x in found.items() if x is not None and (x is not False or k == "constant")}
 
@@ -146,14 +145,16 @@ def _models(options: Namespace) -> frames.TableFit:
 
 def _keep(models: frames.TableFit, options: Namespace) -> Outcome:
     frames.save(options.output, models)
-    if options.plot:
-        _plots().fits(options.plot, models)
+    _draw(options.plot, lambda: aj.plot.table(models))
     return _by_series(models)
 
 
-def _by_series(models: frames.TableFit) -> Outcome:
-    table = frames.models(models).iloc[:, models.ids.shape[1] :]
-    return table.iloc[:, 1], table["sigma2"].isna().any(), "series"
+def _by_series(models: frames.TableFit, key: list[str] | None = None) -> Outcome:
+    """A series without a usable model has no criterion, which is the last column."""
+    table, ids = frames.models(models), models.ids.shape[1]
+    if key:
+        table = table[models.ids.astype(str).agg(" / ".join, axis=1) == " / ".join(key)]
+    return table.iloc[:, ids + 1], table.iloc[:, -1].isna().any(), "series"
 
 
 def _by_origin(table: pd.DataFrame, options: Namespace, unit: str) -> Outcome:
@@ -163,7 +164,11 @@ def _by_origin(table: pd.DataFrame, options: Namespace, unit: str) -> Outcome:
     return table.iloc[rows, -1], missing.any(), unit
 
 
-def _plots() -> ModuleType:
-    from arimajax.cli import _pictures  # noqa: PLC0415 (matplotlib is slow to import)
-
-    return _pictures
+def _draw(path: str | None, make: Callable[[], Any], name: str = "") -> None:
+    if path:
+        importlib.import_module("matplotlib").use("Agg")  # It is slow to import.
+        figure = make()
+        figure.suptitle(name or figure.get_suptitle(), parse_math=False)
+        with replacing(path) as file:
+            figure.savefig(file, format=Path(path).suffix[1:].lower())
+        importlib.import_module("matplotlib.pyplot").close(figure)

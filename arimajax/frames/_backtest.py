@@ -1,6 +1,7 @@
 """Walk-forward tests as a table."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,7 +66,7 @@ def backtest(
         )
     schedule = Schedule.read(MAX_LENGTH, horizon, n_origins, step, None, 1)
     needed = MAX_LENGTH - schedule.first + 1
-    options = {"horizon": horizon, "n_origins": n_origins, "step": step, **model.options}
+    options: dict[str, Any] = dict(model.options, horizon=horizon, n_origins=n_origins, step=step)
 
     def run(source: Source, plan: Plan | None, _: Source | None = None) -> Any:
         panel, parts = setup.panel(source, columns, plan), []
@@ -77,14 +78,11 @@ def backtest(
                 f"{longest:,}. Lower `n_origins`, `step` or `horizon`."
             )
         season = panel.plan.season_length
-        own: dict[str, Any] = options | {
-            "season_length": season,
-            "progress": progress and plan is None,
-        }
+        options.update(season_length=season, progress=progress and plan is None)
         for index in panel.groups():
             y, exog = panel.batch(index, max(needed, panel.length[index].max(initial=0)))[1:]
             with naming(panel.rows.keys, index):
-                test = aj.backtest(y, model.order, model.seasonal(season), exog=exog, **own)
+                test = aj.backtest(y, model.order, model.seasonal(season), exog=exog, **options)
             parts.append((index, test))
         tests = TableBacktest(panel, columns.time, schedule.origins - MAX_LENGTH, horizon, parts)
         if metrics is None and plan is None:
@@ -129,20 +127,15 @@ class TableBacktest:
             "model": table.model(found["model"], horizon),
             "status": table.status(found["status"]),
         }
-        series = np.repeat(np.arange(len(panel.rows)), len(origins) * horizon)
-        return table.build(series, columns, self._time)
+        return table.build(len(origins) * horizon, columns, self._time)
 
     def metrics(self, level: float = 0.95) -> Any:
         """A row for each series."""
-
-        def columns(scores: Any) -> dict[str, Any]:
-            return {name: getattr(scores, name) for name in _METRICS} | {
-                f"{baseline}_{name}": getattr(getattr(scores, baseline), name)
-                for baseline in ("naive", "seasonal_naive")
-                for name in ("rmse", "mae", "mase")
-            }
-
-        found = gather(
-            [(index, columns(x.metrics(level, by="series"))) for index, x in self._parts]
-        )
-        return Table(self._panel.rows).build(np.arange(len(self._panel.rows)), found)
+        parts = []
+        for index, test in self._parts:
+            scores = test.metrics(level, by="series")
+            own = {name: getattr(scores, name) for name in _METRICS}
+            for baseline, name in itertools.product(("naive", "seasonal_naive"), _METRICS[:3]):
+                own[f"{baseline}_{name}"] = getattr(getattr(scores, baseline), name)
+            parts.append((index, own))
+        return Table(self._panel.rows).build(1, gather(parts))

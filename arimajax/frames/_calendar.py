@@ -17,14 +17,8 @@ _MONDAY, _ONE_DAY = np.datetime64("1970-01-05"), np.timedelta64(1, "D")
 _WEEKDAYS = "Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"
 _LONGEST_SEASON = 288
 _SPANS = {"hour": HOUR, "minute": MINUTE, "second": SECOND, "microsecond": 1}
-_NAMES = {
-    ("month", 12): "yearly",
-    ("month", 3): "quarterly",
-    ("month", 1): "monthly",
-    ("day", 7): "weekly",
-    ("day", 1): "daily",
-    ("time", HOUR): "hourly",
-}
+_NAMES = {("month", 12): "yearly", ("month", 3): "quarterly", ("month", 1): "monthly"}
+_NAMES |= {("day", 7): "weekly", ("day", 1): "daily", ("time", HOUR): "hourly"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,16 +52,13 @@ class Calendar:
         last_open = np.busday_offset(days, 0, "backward", self.weekdays)
         origin = self._origin()
         # Counting backwards would take in the other end of the range.
-        count = np.busday_count(
-            np.minimum(origin, last_open), np.maximum(origin, last_open), self.weekdays
-        )
-        count = np.where(last_open < origin, -count, count)
+        ends = np.minimum(origin, last_open), np.maximum(origin, last_open)
+        count = np.where(last_open < origin, -1, 1) * np.busday_count(*ends, self.weekdays)
         if self.hours is None:
             return count
         opens, width = self.hours[0], self.hours[1] - self.hours[0]
-        return count * width + np.where(
-            last_open < days, width - 1, np.clip(time - opens, -1, width - 1)
-        )
+        within = np.where(last_open < days, width - 1, np.clip(time - opens, -1, width - 1))
+        return count * width + within
 
     def is_closed(self, stamps: Integers) -> Any:
         if self.weekdays == EVERY_DAY and self.hours is None:

@@ -91,20 +91,13 @@ def _csv(data: bytes, mark: str | None, encoding: str, extent: Extent) -> tuple[
     if len(separator) != 1:
         raise ValueError(f"`separator` must be one character; got {separator!r}.")
     width = max((line.count(separator) + 1 for line in lines), default=1)
+    # A row that is too long shows in the spare column, and every row keeps its number.
+    shape = {"names": range(width + 1), "index_col": False, "skip_blank_lines": False}
+    shape |= {"skiprows": skipped, "nrows": last and max(last - skipped, 1)}
+    form = {"sep": separator, "dtype": TEXT, "na_filter": False, "skipinitialspace": True}
+    source, size = io.BytesIO(text.encode()), max(1000, 2**21 // width)
     try:
-        with pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=separator,
-            names=range(width + 1),  # A row that is too long shows in the spare column.
-            index_col=False,
-            dtype=TEXT,
-            na_filter=False,
-            skiprows=skipped,
-            nrows=last and max(last - skipped, 1),
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            chunksize=max(1000, 2**21 // width),
-        ) as chunks:
+        with pd.read_csv(source, chunksize=size, **shape, **form) as chunks:
             cells = pd.concat(chunks)
     except (pd.errors.ParserError, csv.Error) as error:
         raise ValueError(
@@ -135,8 +128,7 @@ def _sheets(data: bytes, wanted: list[str], suffix: str) -> list[pd.DataFrame]:
         if wanted or any(sum(map(_is_datum, row[:_LEFT])) > 1 for row in texts[:_TOP]):
             found[name] = pd.DataFrame(texts, dtype=TEXT)
     if len(found) != (len(wanted) or 1):
-        names = listed(book.sheet_names)
-        raise ValueError(f"Pass `sheet` with one of {names}, or with several that go together.")
+        raise ValueError(f"Pass `sheet` with one of {listed(book.sheet_names)}, or with several.")
     if len(book.sheet_names) > len(found):
         say(f"Reading only {listed(list(found))} of the sheets.", not wanted)
     return list(found.values())

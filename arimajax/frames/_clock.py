@@ -58,11 +58,12 @@ class Clock(NamedTuple):
         if self.kind == "integer":
             return nw.new_series("", stamps, backend=backend)
         times = nw.new_series("", stamps.astype("M8[us]"), backend=backend)
-        pandas = times.implementation.is_pandas()
-        if self.kind == "date":
-            return _from_pandas(times.to_native().dt.date) if pandas else times.dt.date()
-        if self.kind == "period":
-            return _from_pandas(times.to_native().dt.to_period(self.unit)) if pandas else times
+        if self.kind != "datetime" and times.implementation.is_pandas():
+            own = times.to_native().dt
+            native = own.date if self.kind == "date" else own.to_period(self.unit)
+            return nw.from_native(native, series_only=True)
+        if self.kind != "datetime":
+            return times.dt.date() if self.kind == "date" else times
         # Polars has no seconds, and the future of a table in seconds may have come from pandas.
         unit = "ms" if self.unit == "s" and times.implementation.is_polars() else self.unit
         if unit == "ns" and np.abs(stamps).max(initial=0) >= 2**63 // 1000:
@@ -78,14 +79,14 @@ class Clock(NamedTuple):
         text = str(self.to_wall(np.array([stamp])).astype("M8[us]")[0]).replace("T", " ")
         return text.removesuffix(".000000").removesuffix(":00").removesuffix(" 00:00")
 
-    def read_end(self, end: Any) -> int:
+    def read_end(self, end: Any, latest: int | None) -> int | None:
         """The last stamp that is not after `end`. A date stands for the whole of its day."""
+        if end is None or (isinstance(end, str) and end == "last"):
+            return None if end is None else latest
         if self.kind == "integer":
             with contextlib.suppress(ValueError):
                 return int(str(end))
-            raise ValueError(
-                f"Time is counted in whole numbers, so `end` must be one; got {end!r}."
-            )
+            raise ValueError(f"Time is in whole numbers, so `end` must be one; got {end!r}.")
         end = getattr(end, "start_time", end)
         if getattr(end, "tzinfo", None) is not None:
             if self.zone is None:
@@ -120,10 +121,6 @@ def read_typed(values: nw.Series[Any]) -> tuple[Clock, Integers] | None:
 
 def as_stamps(times: ArrayLike | Sequence[datetime.datetime]) -> Integers:
     return np.asarray(times).astype("M8[us]", copy=False).view(np.int64)
-
-
-def _from_pandas(native: Any) -> nw.Series[Any]:
-    return nw.from_native(native, series_only=True)
 
 
 def find_zone(name: str) -> datetime.tzinfo:

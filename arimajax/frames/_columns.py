@@ -8,19 +8,9 @@ from typing import NamedTuple, TypeGuard
 
 from arimajax.frames._dates import CLOCK, DATED_NUMBER, YEAR, is_date
 from arimajax.frames._ids import find_ids
-from arimajax.frames._source import (
-    ID,
-    TARGET,
-    TIME,
-    Source,
-    as_text,
-    key,
-    listed,
-    most,
-    say,
-    unused,
-)
+from arimajax.frames._source import TARGET, TIME, Source, as_text, key, listed, most, say, unused
 
+ID = "unique_id"
 Names = str | Iterable[str] | None
 # The ways to spread the rest of a date over the columns beside its year, the finest first.
 _PARTS = "month day", "mo dy", "doy", "dayofyear", "week", "month", "quarter"
@@ -80,7 +70,12 @@ def find_columns(
         own = [x for x in rest if order.index(x) < last or source.kinds[x] == "text"]
         ids, targets = ids + own * (id_col is None), across
     elif source.is_file and id_col is None and not ids:
-        ids = find_ids(source, _candidates(rest), parts, bool(targets))
+        if (separating := find_ids(source, _candidates(rest), parts, bool(targets))) is None:
+            raise source.question(
+                "Pass `id_col` with the columns that tell series apart, or '' for none. If the "
+                "date is in several columns, pass them all to `time_col`."
+            )
+        ids = separating
     if target_col is None and not across:
         targets, wide = _find_targets(source, [x for x in rest if x not in ids], ids)
     placed = {*ids, *targets}

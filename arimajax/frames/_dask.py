@@ -49,9 +49,7 @@ def by_partition(table: Any, future: Any, columns: Columns, setup: Setup, job: J
         ahead = _plain(future)[shared].assign(**{_AHEAD: True})
         table, future = dd.concat([table.assign(**{_AHEAD: False}), ahead]), None
     elif future is not None:  # All partitions get the whole of it, as one piece of the graph.
-        future = (
-            future.compute() if is_dask(future) else as_source(future, "future").frame.to_native()
-        )
+        future = as_source(future.compute() if is_dask(future) else future).frame.to_native()
     whole = dask.delayed(future, traverse=False)
     return regrouped(table).map_partitions(_run, job, plan, whole, meta=meta, clear_divisions=True)
 

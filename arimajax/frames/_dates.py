@@ -145,14 +145,8 @@ def _numbered(years: Integers, numbers: Integers, header: str) -> list[str]:
     """The number after a year is a month, unless the header or the numbers say otherwise."""
     few = numbers.max() <= 4
     letter = "w " if "week" in header else "q " if few and re.search("quart|qtr", header) else ""
-    if (
-        few
-        and not letter
-        and header
-        and "month" not in header
-        and np.ptp(years)
-        and {1, 2} <= set(numbers)
-    ):
+    silent = header and not letter and "month" not in header
+    if silent and few and np.ptp(years) and {1, 2} <= set(numbers):
         advice = "Pass `date_format` with %q or %m, such as %Y-%q."
         _refuse(numbers > 0, "which may be a quarter or a month.", advice)
     return [f"{year:04} {letter}{number}" for year, number in zip(years, numbers, strict=True)]
@@ -195,9 +189,8 @@ def _words(date: str) -> str:
 
 
 def _match(words: str, order: str) -> dict[str, str]:
-    return next(
-        (x.groupdict() for layout in _READINGS[order] if (x := layout.fullmatch(words))), {}
-    )
+    matches = (layout.fullmatch(words) for layout in _READINGS[order])
+    return next((match.groupdict() for match in matches if match), {})
 
 
 def _day(fields: dict[str, str]) -> datetime.datetime | None:

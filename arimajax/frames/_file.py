@@ -12,6 +12,7 @@ import pandas as pd
 
 from arimajax._runtime.inputs import as_choice
 from arimajax.frames._cells import load_cells
+from arimajax.frames._clock import find_zone
 from arimajax.frames._dates import is_date
 from arimajax.frames._numbers import MISSING, TEXT, read_numbers, read_shape
 from arimajax.frames._rows import Floats
@@ -59,6 +60,7 @@ def read(
     """
     as_choice(decimal, "`decimal`", (None, ".", ","))
     as_choice(fiscal_year, "`fiscal_year`", (None, "starts", "ends"))
+    find_zone(time_zone or "UTC")
     title, extent = "standard input" if path == "-" else path, (header_row, first_row, last_row)
     try:
         cells, usual = load_cells(str(path), np.ravel(sheet).tolist(), separator, encoding, extent)
@@ -108,7 +110,7 @@ class File(Source):
         even = distinct.str.normalize("NFC").str.replace("\xa0", " ")
         return nw.from_native(pd.Series(even[codes], dtype=TEXT, name=name), series_only=True)
 
-    def numbers(self, names: Sequence[str]) -> list[Floats]:
+    def numbers(self, names: Sequence[str], one_scale: bool = False) -> list[Floats]:
         table, size = self.frame.to_native(), len(self.frame)
         texts = [name for name in names if table[name].dtype == TEXT]
         found = {name: Source.numbers(self, [name])[0] for name in set(names) - set(texts)}
@@ -118,9 +120,9 @@ class File(Source):
             marked = cells.isin([*filter(MISSING.fullmatch, odd), *(self.missing or ())])
             if marked.any():
                 say(f"Took {marked.sum():,} cell(s) such as {cells[marked].iloc[0]!r} as missing.")
-            settings = len(texts), self.decimal, self.usual_decimal, self.units or {}
+            settings = 1 if one_scale else len(texts), self.decimal, self.usual_decimal
             try:
-                values = read_numbers(cells.mask(marked), *settings)
+                values = read_numbers(cells.mask(marked), *settings, self.units or {})
             except BadCells as bad:
                 place = int(np.argmax(bad.wrong)) // size
                 bad.wrong = np.reshape(bad.wrong, (-1, size))[place]

@@ -1,6 +1,7 @@
 """Fit the series of a table."""
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
@@ -18,6 +19,8 @@ from arimajax.frames._panel import Batch, Panel
 from arimajax.frames._rows import Floats, find_series, labels, naming
 from arimajax.frames._setup import Model, Setup
 from arimajax.frames._source import as_source
+
+Parts = list[tuple[Integers, aj.Fit]]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -67,8 +70,7 @@ class TableFit:
         return map(self._one, range(len(self)))
 
     def __getitem__(self, key: Any) -> aj.Fit:
-        ids = key if isinstance(key, tuple) else [key]
-        return self._one(find_series(self._panel.rows.keys, ids))
+        return self.series(*key if isinstance(key, tuple) else [key])[2]
 
     def __repr__(self) -> str:
         counts = (f"{n:,} {OUTCOMES[code]}" for code, n in sorted(Counter(self._status()).items()))
@@ -91,9 +93,8 @@ class TableFit:
         unseen = np.zeros(len(self), bool)
         for index, part in self._batches() if self._estimates.orders[:, 4].any() else ():
             unseen[index] = period_unseen(part)
-        dropped = season_dropped(self._estimates)
-        caveats = {Caveat.SEASON_DROPPED: dropped, Caveat.PERIOD_UNSEEN: unseen}
-        return outcomes(self._estimates.status, caveats)
+        caveats = {Caveat.SEASON_DROPPED: season_dropped(self._estimates)}
+        return outcomes(self._estimates.status, caveats | {Caveat.PERIOD_UNSEEN: unseen})
 
 
 def usable_values(fit: aj.Fit, y: Floats, model: Model) -> Floats:
@@ -162,13 +163,8 @@ def fit(
 
 
 def fit_panel(panel: Panel, columns: Columns, model: Model, progress: bool) -> TableFit:
-    parts = estimate(
-        panel, None, lambda batch: model.fit(batch, panel.plan.season_length, progress)
-    )
-    return TableFit(panel, columns, model, in_order(parts))
-
-
-Parts = list[tuple[Integers, aj.Fit]]
+    work = functools.partial(model.fit, season_length=panel.plan.season_length, progress=progress)
+    return TableFit(panel, columns, model, in_order(estimate(panel, None, work)))
 
 
 def estimate(

@@ -64,10 +64,8 @@ def forecast(
     def predict(models: aj.Fit, exog: Floats) -> dict[str, Floats]:
         options: dict[str, Any] = {"cumulative": cumulative, "variance": variance}
         found = aj.forecast(models, horizon, exog=exog if exog.shape[-1] else None, **options)
-        caveats = {Caveat.SEASON_DROPPED: season_dropped(models)[:, None]}
-        caveats |= missing_forecasts(
-            models.ok, found.mean, lacks_regressor(models.params.beta, exog)
-        )
+        absent = missing_forecasts(models.ok, found.mean, lacks_regressor(models.params.beta, exog))
+        caveats = {Caveat.SEASON_DROPPED: season_dropped(models)[:, None]} | absent
         if rising := cumulative and non_negative:
             found = aj.Forecast(np.maximum(np.diff(found.mean, prepend=0), 0).cumsum(-1), found.std)
         columns = points(found.clip(lower=0) if non_negative else found, levels)
@@ -83,7 +81,7 @@ def forecast(
         found = {"": table.dates(known.stamps), **gather(parts)}
         found["model"] = table.model(structure(fit._estimates.params), horizon)
         found["status"] = table.status(found.pop("status"))
-        return table.build(np.repeat(np.arange(len(fit)), horizon), found, fit._columns.time)
+        return table.build(horizon, found, fit._columns.time)
 
     ahead = None if future is None or _dask.is_dask(df) else as_source(future, "future")
     if isinstance(df, TableFit):

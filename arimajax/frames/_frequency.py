@@ -7,15 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arimajax.frames._calendar import (
-    DAY_RULES,
-    EVERY_DAY,
-    WORKING_DAYS,
-    Calendar,
-    months_of,
-    rules_followed,
-    split,
-)
+from arimajax.frames import _calendar
+from arimajax.frames._calendar import EVERY_DAY, WORKING_DAYS, Calendar, rules_followed, split
 from arimajax.frames._clock import COUNTED, DAY, HOUR, MINUTE, SECOND, Clock, Integers
 from arimajax.frames._numbering import blocks
 from arimajax.frames._rows import Rows
@@ -72,13 +65,10 @@ class Evidence(NamedTuple):
     def pool(cls, parts: Sequence["Evidence"]) -> "Evidence":
         _, dates, steps, counts, latest = zip(*parts, strict=True)
         pairs, index = np.unique(np.concatenate(steps), axis=0, return_inverse=True)
-        return cls(
-            max(parts, key=lambda part: len(part.dates)).clock,
-            np.unique(np.concatenate(dates)),
-            pairs,
-            np.bincount(index.ravel(), np.concatenate(counts)).astype(np.int64),
-            max((stamp for stamp in latest if stamp is not None), default=None),
-        )
+        clock = max(parts, key=lambda part: len(part.dates)).clock
+        totals = np.bincount(index.ravel(), np.concatenate(counts)).astype(np.int64)
+        last = max((stamp for stamp in latest if stamp is not None), default=None)
+        return cls(clock, np.unique(np.concatenate(dates)), pairs, totals, last)
 
 
 def find_calendar(evidence: Evidence, freq: Any, rows_as_steps: bool) -> Calendar:
@@ -91,15 +81,14 @@ def find_calendar(evidence: Evidence, freq: Any, rows_as_steps: bool) -> Calenda
     calendar = _infer(evidence, rows_as_steps) if freq is None else _named(clock, freq)
     if calendar.unit == "month":
         votes = rules_followed(split(clock.to_wall(evidence.dates))[0]).sum(0)
-        return dataclasses.replace(calendar, day=DAY_RULES[votes.argmax()])
+        return dataclasses.replace(calendar, day=_calendar.DAY_RULES[votes.argmax()])
     return calendar
 
 
 def _named(clock: Clock, freq: Any) -> Calendar:
     # The anchor of a pandas name such as W-MON is passed over: each series keeps its own.
-    found = re.fullmatch(
-        r"([1-9]\d{0,8})? *([a-z]*)(-[a-z]{3})?", str(getattr(freq, "freqstr", freq)).lower()
-    )
+    text = str(getattr(freq, "freqstr", freq)).lower()
+    found = re.fullmatch(r"([1-9]\d{0,8})? *([a-z]*)(-[a-z]{3})?", text)
     count, name = (int(found[1] or 1), found[2]) if found else (1, "?")
     if clock.kind == "integer":
         if name:
@@ -150,15 +139,13 @@ def _from_dates(evidence: Evidence) -> Calendar:
     whole_days = _gaps(wall) % DAY == 0
     if absolute.every % DAY == 0 and np.all(elapsed % DAY == 0) and not whole_days.all():
         return absolute  # Daily in UTC, and shown in a zone whose clocks change.
-    if _share(whole_days, counts) < _MOST and (
-        _share(day_gaps == 0, counts) > 1 - _NEARLY_ALL
-        or _share(elapsed == absolute.every, counts) >= _MOST
-    ):
+    several, even = _share(day_gaps == 0, counts), _share(elapsed == absolute.every, counts)
+    if _share(whole_days, counts) < _MOST and (several > 1 - _NEARLY_ALL or even >= _MOST):
         return _within_days(evidence, absolute, _gaps(wall))
 
     every = _period(day_gaps, counts)
     if _median(day_gaps, counts) >= 25:
-        months = _gaps(months_of(days))
+        months = _gaps(_calendar.months_of(days))
         same_day = (rules_followed(days[:, 0]) & rules_followed(days[:, 1])).any(-1)
         about = (months > 0) & (np.abs(day_gaps - months * _DAYS_IN_MONTH) < 7)
         if _share(same_day, counts) >= _MOST or (every < 25 and _share(about, counts) >= _MOST):

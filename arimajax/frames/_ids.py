@@ -16,22 +16,13 @@ _TRIED, _MOST = 12, 4
 Names = list[str]
 
 
-def find_ids(source: Source, names: Names, time: Names, has_values: bool) -> Names:
-    """The fewest columns under which no time repeats. If that leaves a doubt, ask."""
-    words = [name for name in names if source.kinds[name] in ("text", "doubtful")]
+def find_ids(source: Source, names: Names, time: Names, has_values: bool) -> Names | None:
+    """The fewest columns under which no time repeats, or None if that leaves a doubt."""
     numbers = [name for name in names if source.kinds[name] == "numbers"]
-    ids = _unless_in_doubt(source, words, numbers if has_values or numbers[1:] else [], time)
-    if ids is None:
-        raise source.question(
-            "Pass `id_col` with the columns that tell series apart, or '' for none. If the date "
-            "is in several columns, pass them all to `time_col`."
-        )
-    return ids
-
-
-def _unless_in_doubt(source: Source, words: Names, numbers: Names, time: Names) -> Names | None:
-    named = [name for name in (*words, *numbers) if _ID_NAME.search(name)]
-    words = [name for name in source.frame.columns if name in words or name in named]
+    numbers = numbers if has_values or numbers[1:] else []
+    texts = [name for name in names if source.kinds[name] in ("text", "doubtful")]
+    named = [name for name in (*texts, *numbers) if _ID_NAME.search(name)]
+    words = [name for name in names if name in texts or name in named]
     if not time:
         return None if words else []
     codes = {name: factorize([source.ids(name)])[0] for name in words[:_TRIED]}

@@ -13,6 +13,8 @@ from arimajax.frames._reading import read_rows
 from arimajax.frames._rows import Frame, Rows
 from arimajax.frames._source import Source, key, listed
 
+_TIMES = "whole numbers", "dates without a time zone", "dates with a time zone"
+
 
 def unite(first: Frame, second: Frame) -> tuple[Integers, Integers, Frame]:
     """The place of each row of both in the sorted table of all their ids, and that table.
@@ -25,10 +27,8 @@ def unite(first: Frame, second: Frame) -> tuple[Integers, Integers, Frame]:
     if alike and not any(dtype == nw.Categorical for dtype in first.schema.values()):
         both = nw.maybe_reset_index(nw.concat([first, second]))
     else:
-        values = {name: first[name].to_list() + second[name].to_list() for name in first.columns}
-        both = nw.from_dict(
-            {name: _one_type(x) for name, x in values.items()}, backend=second.implementation
-        )
+        values = {x: _one_type(first[x].to_list() + second[x].to_list()) for x in first.columns}
+        both = nw.from_dict(values, backend=second.implementation)
     places, keys = number_series(both, len(both))
     return places[: len(first)], places[len(first) :], keys
 
@@ -54,14 +54,10 @@ def read_further(table: Source, like: Columns, old: Rows, time: Names, targets: 
             f"the same quantity, pass the column{'s' * bool(like.label)} to `target_col`."
         )
     new = read_rows(table, columns._replace(label=columns.label and like.label))
-    if len(new) and len(old) and _kind(old.clock) != _kind(new.clock):
-        raise ValueError(f"The model's times are {_kind(old.clock)}, not {_kind(new.clock)}.")
+    known, given = (_TIMES[(x.clock.kind != "integer") + bool(x.clock.zone)] for x in (old, new))
+    if len(new) and len(old) and known != given:
+        raise ValueError(f"The model's times are {known}, but the new ones are {given}.")
     return new
-
-
-def _kind(clock: Clock) -> str:
-    zoned = f"dates with{'' if clock.zone else 'out'} a time zone"
-    return "whole numbers" if clock.kind == "integer" else zoned
 
 
 def called_as(table: Source, like: Columns, clock: Clock) -> Source:

@@ -1,7 +1,7 @@
 """Number and sort the ids and dates of millions of rows, with as few passes as will do."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -10,27 +10,20 @@ from arimajax.frames._clock import Integers
 
 # Work on this many rows at a time stays in the cache, and needs no new memory.
 _BLOCK = 2**16
+Sorted = tuple[Integers | slice, Integers, Integers, Integers]
 
 
 def blocks(size: int) -> list[slice]:
     return [slice(first, first + _BLOCK) for first in range(0, size, _BLOCK)]
 
 
-class Sorted(NamedTuple):
-    """Rows in order of series and date. `repeats` are those with the key of the row before."""
-
-    order: Any
-    starts: Integers
-    date: Integers
-    repeats: Integers
-
-
 def sort_rows(series: Integers, date: Integers, count: int, dates: int) -> Sorted:
+    """The order of the rows, where each series starts, the sorted dates, and the repeated rows."""
     key = np.multiply(series, dates, dtype=np.int32 if count * dates < 2**31 else np.int64)
     key += date
     firsts, none = np.arange(count + 1, dtype=key.dtype) * dates, np.zeros(0, int)
     if np.all(key[1:] > key[:-1]):
-        return Sorted(slice(None), np.searchsorted(key, firsts), date, none)
+        return slice(None), np.searchsorted(key, firsts), date, none
     if count * dates <= 2 * len(key) < 2**31:  # Few cells are empty, so each row can go to its own.
         cells = np.full((count, dates), -1, np.int32)
         for block in blocks(len(key)):
@@ -39,11 +32,11 @@ def sort_rows(series: Integers, date: Integers, count: int, dates: int) -> Sorte
         starts = np.concatenate([[0], filled.sum(1).cumsum()])
         if starts[-1] == len(key):
             columns = np.broadcast_to(np.arange(dates, dtype=np.int32), cells.shape)
-            return Sorted(cells[filled], starts, columns[filled], none)
+            return cells[filled], starts, columns[filled], none
     order = np.argsort(key, kind="stable")
     key = key[order]
     repeats = np.flatnonzero(key[1:] == key[:-1]) + 1
-    return Sorted(order, np.searchsorted(key, firsts), date[order], repeats)
+    return order, np.searchsorted(key, firsts), date[order], repeats
 
 
 def take(x: Any, index: Any) -> Any:

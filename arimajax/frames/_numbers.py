@@ -16,12 +16,11 @@ from babel import numbers
 
 from arimajax.frames._clock import Integers
 from arimajax.frames._rows import Floats
-from arimajax.frames._source import BadCells
+from arimajax.frames._source import BadCells, listed, say
 
+Units = Mapping[str, float]
 TEXT = "string[pyarrow]"
-MISSING = re.compile(
-    r"(?i)n/?a|n\.a\.|nan|<na>|null|none|missing|\\n|[-\u2013\u2014.…?*:]+|#\S+[!?a]"
-)
+MISSING = re.compile(r"(?i)n/?a|n\.a\.|nan|<na>|null|none|missing|\\n|[-\u2013—.…?*:]+|#\S+[!?a]")
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "-inf": -np.inf, "-infinity": -np.inf}
 _WORDS |= dict.fromkeys(("inf", "+inf", "infinity"), np.inf)
 # For each decimal mark, the mark between thousands, and the locales that group digits so.
@@ -63,13 +62,14 @@ def _is_number(digits: str, mark: str) -> bool:
 
 
 def read_numbers(
-    cells: pd.Series, width: int, decimal: str | None, usual: str | None, units: Mapping[str, float]
+    cells: pd.Series, width: int, decimal: str | None, usual: str | None, units: Units
 ) -> Floats:
-    """`width` columns that lie end to end. `usual` is the decimal mark in this kind of file."""
+    """`width` columns, each on one scale, end to end. `usual` is the mark in this kind of file."""
     cells = cells.str.normalize("NFKC") if cells.str.contains("[^ -~]").any() else cells
+    nines = cells.mask(cells.str.fullmatch(r"\d+\.(\d\d?|\d{4,})").fillna(False), "9.9")
     # A leading zero is part of the shape, since 0.125 has no thousands.
-    nines = cells.str.replace(r"^(\D*)0", "\\1\x01", regex=True).str.replace(r"\d", "9", regex=True)
-    codes, distinct = nines.fillna("").factorize()
+    nines = nines.fillna("").str.replace(r"^(\D*)0", "\\1\x01", regex=True)
+    codes, distinct = nines.str.replace("[0-8]", "9", regex=True).factorize()
     texts = [text.replace("\x01", "0") for text in distinct]
     known = np.array([_WORDS.get(text.lower(), np.nan) for text in texts])
     worded = ~np.isnan(known) | np.equal(texts, "")
@@ -100,11 +100,11 @@ def read_numbers(
     return np.where(worded[codes], known[codes], values * factors[codes])
 
 
-def _check_units(
-    own: list[str], codes: Integers, sized: Integers, given: Mapping[str, float]
-) -> None:
+def _check_units(own: list[str], codes: Integers, sized: Integers, given: Units) -> None:
     """A column has one scale. A currency may stand on some of its cells, but no other unit may."""
     names, unit = np.unique(own, return_inverse=True)
+    if any(names):
+        say(f"Read the numbers without their unit(s) {listed([*filter(None, names.tolist())])}.")
     columns = unit[codes].reshape(sized.shape)
     for place, column in enumerate(columns if len(names) > 1 else ()):
         counts = np.bincount(column[sized[place]], minlength=len(names))

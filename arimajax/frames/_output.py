@@ -31,9 +31,9 @@ class Table:
         if (size := len(self.rows) * each) > MAX_ROWS:
             raise ValueError(f"A result may have {MAX_ROWS:,} rows, not {size:,}. Lower `horizon`.")
 
-    def build(self, series: Integers, columns: Mapping[str, Any], time: str = "") -> Any:
-        """The ids of `series`, and then the columns. That without a name is the `time`."""
-        keys = self.rows.keys
+    def build(self, each: int | Integers, columns: Mapping[str, Any], time: str = "") -> Any:
+        """The ids, `each` times, and then the columns. That without a name is the `time`."""
+        keys, series = self.rows.keys, np.repeat(np.arange(len(self.rows)), each)
         found = {name: keys.get_column(name)[series] for name in keys.columns}
         for name, x in columns.items():
             if isinstance(x, np.ndarray):
@@ -50,7 +50,6 @@ class Table:
         return nw.new_series("", list(words) or [""], backend=self.backend)[index.reshape(-1)]
 
     def status(self, codes: Integers) -> nw.Series[Any]:
-        """From the result of `outcomes`."""
         return self.words(OUTCOMES, codes)
 
     def model(self, structures: Floats, times: int = 1) -> nw.Series[Any]:

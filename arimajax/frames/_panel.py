@@ -9,7 +9,7 @@ import numpy as np
 from arimajax._model.orders import MAX_SEASON
 from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
 from arimajax.frames._calendar import DAY_RULES, Calendar, rules_followed, split
-from arimajax.frames._clock import DAY, Clock, Integers
+from arimajax.frames._clock import DAY, Integers
 from arimajax.frames._frequency import Evidence, find_calendar
 from arimajax.frames._numbering import number_rows, take
 from arimajax.frames._rows import Floats, Rows, name_series
@@ -46,7 +46,7 @@ class Plan(NamedTuple):
         if steps and fill == "zero":
             raise ValueError("With `rows_as_steps` no period is skipped, so leave `fill` out.")
         calendar, latest = find_calendar(evidence, freq, bool(steps)), evidence.latest
-        usual, end = calendar.season_length, read_end(end, evidence.clock, latest)
+        usual, end = calendar.season_length, evidence.clock.read_end(end, latest)
         if season is None and steps and calendar.unit != "month" and 1 < usual < 52:
             say("A skipped holiday would shift a season, so there is none. See `season_length`.")
             usual = 1
@@ -60,12 +60,6 @@ class Plan(NamedTuple):
         steps = ", each row a step" if self.rows_as_steps else ""
         season = f"season length {self.season_length}" if self.season_length > 1 else "no season"
         return f"{self.calendar}{steps}, {season}"
-
-
-def read_end(end: Any, clock: Clock, latest: int | None) -> int | None:
-    if isinstance(end, str) and end == "last":
-        return latest
-    return None if end is None else clock.read_end(end)
 
 
 class Batch(NamedTuple):
@@ -248,11 +242,9 @@ def _refuse_stray_dates(rows: Rows, calendar: Calendar) -> None:
     if len(dates) < 8:
         return
     year = 0 if calendar.unit == "step" else 366 * DAY
-    for stray, gap, rest in (
-        (0, dates[1] - dates[0], dates[-1] - dates[1]),
-        (len(dates) - 1, dates[-1] - dates[-2], dates[-2] - dates[0]),
-    ):
-        if gap > max(2 * rest, year):
+    for stray, beside in (0, 1), (len(dates) - 1, len(dates) - 2):
+        gap = abs(dates[stray] - dates[beside])
+        if gap > max(2 * (dates[-1] - dates[0] - gap), year):
             raise ValueError(
                 f"The row for {rows.describe((rows.date == stray).argmax())} lies far from all "
                 "others. If its date is not mistyped, pass `rows_as_steps`."

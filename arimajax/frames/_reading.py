@@ -8,22 +8,14 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from arimajax.frames._clock import (
-    COUNTED,
-    DAY,
-    HOUR,
-    Clock,
-    Integers,
-    as_stamps,
-    find_zone,
-    read_typed,
-)
+from arimajax.frames._clock import COUNTED, DAY, HOUR, Clock, Integers, as_stamps, read_typed
 from arimajax.frames._columns import Columns
 from arimajax.frames._dates import is_date, read_dates, read_numbers_as_times
 from arimajax.frames._numbering import factorize, number_series, rank, sort_rows, take
 from arimajax.frames._rows import Frame, Rows
 from arimajax.frames._source import BadCells, Source, as_text, key, say
 
+_BACKWARDS = "The newest rows come first. To take them in that order, pass `time_col` ''."
 # How a number joins the larger parts of its date, by the name of its column.
 _JOINS = {"quarter": " q{}", "week": " w{}", "doy": " j{}", "dayofyear": " j{}"}
 _JOINS |= dict.fromkeys(("hour", "hr"), " {}:00") | dict.fromkeys(("minute", "min"), ":{:0>2}")
@@ -34,7 +26,7 @@ def read_rows(source: Source, columns: Columns, steps: bool = False) -> Rows:
     size, width = len(source.frame), len(columns.targets)
     series, keys = number_series(_read_ids(source, columns.ids), size)
     count = len(keys) if columns.ids else min(size, 1)
-    numbers = source.numbers([*columns.targets, *columns.exog])
+    numbers = source.numbers([*columns.targets, *columns.exog], one_scale=columns.across)
     values = numbers[:width] or [np.full(size, np.nan)]
     y = np.concatenate(values) if len(values) > 1 else values[0]
     exog = np.column_stack(numbers[width:]) if columns.exog else np.empty((size, 0))
@@ -45,8 +37,12 @@ def read_rows(source: Source, columns: Columns, steps: bool = False) -> Rows:
     try:
         times = _count(own) if counted else _in_zone(source, *_read_times(source, columns), own)
     except BadCells as bad:
-        if not steps or columns.across or _runs_backwards(source, columns.parts[0]):
-            raise _refusal(source, columns, bad, steps) from None
+        if columns.across:
+            name = columns.targets[int(np.argmax(bad.wrong)) // size]
+            raise source.question(f"The header has {name!r}, {bad.problem} {bad.advice}") from None
+        if not steps or _runs_backwards(source, columns.parts[0]):
+            bad.advice = _BACKWARDS if steps else bad.advice
+            raise source.refusal(columns.parts[0], bad) from None
         say(f"{columns.parts[0]!r} holds no clear dates, so the rows are taken in their order.")
         times = _count(own)
     clock, dates, date = times
@@ -74,13 +70,11 @@ def read_rows(source: Source, columns: Columns, steps: bool = False) -> Rows:
 
 def _read_ids(source: Source, names: Sequence[str]) -> Frame:
     """A part of an id may be empty, but not the whole."""
-    if not names:
-        return source.frame.select()
-    if all(source.frame[name].null_count() for name in names):
+    if names and all(source.frame[name].null_count() for name in names):
         blank = np.all([source.frame[name].is_null().to_numpy() for name in names], axis=0)
         if blank.any():
             raise source.refusal(names[0], BadCells(blank, "but every row needs its id."))
-    return nw.from_dict({name: source.ids(name) for name in names})
+    return nw.from_dict({x: source.ids(x) for x in names}) if names else source.frame.select()
 
 
 def _count(series: Integers) -> tuple[Clock, Integers, Integers]:
@@ -99,15 +93,6 @@ def _runs_backwards(source: Source, name: str) -> bool:
         return False
 
 
-def _refusal(source: Source, columns: Columns, bad: BadCells, steps: bool) -> ValueError:
-    if columns.across:
-        name = columns.targets[int(np.argmax(bad.wrong)) // len(source.frame)]
-        return source.question(f"The header has {name!r}, {bad.problem} {bad.advice}")
-    if steps:
-        bad.advice = "The newest rows come first. To take them in that order, pass `time_col` ''."
-    return source.refusal(columns.parts[0], bad)
-
-
 def _read_times(source: Source, columns: Columns) -> tuple[Clock, Integers, Integers]:
     """The clock, the distinct stamps, and each row's place among them."""
     parts = [source.frame[name] for name in columns.parts]
@@ -122,13 +107,12 @@ def _read_times(source: Source, columns: Columns) -> tuple[Clock, Integers, Inte
     parts, codes = [x[np.sort(examples)] for x in parts], take(np.argsort(order), codes)
     if columns.across:
         codes = (len(order) * np.arange(len(columns.targets))[:, None] + codes).ravel()
+    header = parts[0].name if plain else ""
     try:
         if plain and parts[0].dtype.is_numeric() and not source.date_format:
-            clock, stamps = read_numbers_as_times(parts[0].to_numpy(), parts[0].name, source)
+            clock, stamps = read_numbers_as_times(parts[0].to_numpy(), header, source)
         else:
-            clock, stamps = read_dates(
-                _texts(parts, columns), parts[0].name if plain else "", source
-            )
+            clock, stamps = read_dates(_texts(parts, columns), header, source)
     except BadCells as bad:
         raise BadCells(np.asarray(bad.wrong)[codes], bad.problem, bad.advice) from None
     if plain and len(order) and type(parts[0].item(0)) is datetime.date:
@@ -184,7 +168,6 @@ def _in_zone(
     """Where the clocks go back, the order of a series' two rows tells which hour is which."""
     if source.time_zone is None:
         return clock, dates, date
-    find_zone(source.time_zone)
     if clock.kind == "integer":
         raise ValueError("Time is counted in whole numbers, so leave `time_zone` out.")
     local = Clock("datetime", zone=source.time_zone)

@@ -55,7 +55,7 @@ def models(fit: TableFit) -> Any:
         "sigma2": estimates.params.sigma2,
         **{name: getattr(estimates, name) for name in _CRITERIA},
     }
-    return table.build(np.arange(len(fit)), columns)
+    return table.build(1, columns)
 
 
 def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
@@ -95,17 +95,15 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
         terms += numbered if name in ARMA_LEAVES else fit.exog_names if name == "beta" else [name]
         present.append(np.broadcast_to(places < np.reshape(counts[name], (-1, 1)), x.shape))
     cells = np.nonzero(np.concatenate(present, axis=1))
-    errors = gather(
-        [(index, {"": joined(aj.standard_errors(part, method))}) for index, part in fit._batches()]
-    )
+    errors = [(i, {"": joined(aj.standard_errors(part, method))}) for i, part in fit._batches()]
     table = Table(fit._panel.rows)
     columns = {
         "term": table.words(terms, cells[1]),
         "estimate": joined(params)[cells],
-        "std_error": errors[""][cells],
+        "std_error": gather(errors)[""][cells],
         "estimated": joined(estimates.estimated)[cells],
     }
-    return table.build(cells[0], columns)
+    return table.build(np.bincount(cells[0], minlength=len(fit)), columns)
 
 
 def diagnostics(fit: TableFit, **options: Any) -> Any:
@@ -131,17 +129,14 @@ def diagnostics(fit: TableFit, **options: Any) -> Any:
             test = getattr(tests, name)
             columns |= {name: test.statistic, f"{name}_p": test.p_value}
         flags = concerns(part, tests)
-        columns |= {
-            "skew": tests.skew,
-            "kurtosis": tests.kurtosis,
-            "outliers": tests.outliers.sum(-1),
-        }
+        columns |= {"skew": tests.skew, "kurtosis": tests.kurtosis}
+        columns["outliers"] = tests.outliers.sum(-1)
         parts.append((index, columns | {"concerns": np.column_stack(list(flags.values()))}))
     found, table = gather(parts), Table(fit._panel.rows)
     kind, examples = number_rows(found["concerns"].T)
     phrases = [", ".join(np.array(list(flags))[chosen]) for chosen in found["concerns"][examples]]
     found["concerns"] = table.words(phrases, kind)
-    return table.build(np.arange(len(fit)), found)
+    return table.build(1, found)
 
 
 def fitted(fit: TableFit) -> Any:
@@ -164,4 +159,4 @@ def fitted(fit: TableFit) -> Any:
         parts.append((np.repeat(index, own.sum(1)), {name: x[own] for name, x in found.items()}))
     columns, table = gather(parts), Table(panel.rows)
     columns[""] = table.dates(columns[""])
-    return table.build(np.repeat(np.arange(len(fit)), panel.length), columns, fit._columns.time)
+    return table.build(panel.length, columns, fit._columns.time)

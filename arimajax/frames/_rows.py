@@ -84,9 +84,8 @@ def labels(keys: Frame, index: Any) -> list[str]:
 
 def naming(keys: Frame, index: Integers, silent: bool = False) -> AbstractContextManager[None]:
     """Make warnings speak of ids. `index` gives the row of `keys` for each series of a batch."""
-    return speaking_of(
-        Names(index, functools.partial(labels, keys) if keys.columns else None, silent)
-    )
+    ids = functools.partial(labels, keys) if keys.columns else None
+    return speaking_of(Names(index, ids, silent))
 
 
 class UnknownSeries(KeyError, ValueError):

@@ -13,7 +13,7 @@ import numpy as np
 from arimajax.frames._clock import ISO, Integers
 from arimajax.frames._rows import Floats, Frame
 
-ID, TIME, TARGET = "unique_id", "ds", "y"
+TIME, TARGET = "ds", "y"
 # A column is doubtful if it may be meant as numbers, but cannot be read so.
 Kind = Literal["dates", "numbers", "doubtful", "text", "empty"]
 
@@ -63,18 +63,17 @@ class Source:
         column = self.frame[name]
         return column.cast(nw.String).fill_null("") if column.null_count() else column
 
-    def numbers(self, names: Sequence[str]) -> list[Floats]:
+    def numbers(self, names: Sequence[str], one_scale: bool = False) -> list[Floats]:
         return [_as_floats(self.frame[name]) for name in names]
 
     def refusal(self, name: str, bad: BadCells) -> ValueError:
         """`bad.wrong` flags the rows."""
         row = int(np.argmax(bad.wrong))
         empty, cell = self.frame[name].is_null().item(row), self.frame[name].item(row)
+        more = " Convert it to dates, or pass `rows_as_steps`." if bad.advice else ""
         return ValueError(
             f"The column {name!r} {'is empty' if empty else f'holds {as_text(cell)!r}'} in "
-            f"{np.sum(bad.wrong):,} row(s), first at position {row:,}, {bad.problem}"
-            + " Convert it to dates, or pass `rows_as_steps`."
-            * bool(bad.advice)
+            f"{np.sum(bad.wrong):,} row(s), first at position {row:,}, {bad.problem}{more}"
         )
 
     def question(self, text: str) -> ValueError:
@@ -90,10 +89,8 @@ def as_source(table: Any, name: str = "df") -> Source:
         values = table.to_frame(TARGET if table.name is None else table.name)
         found = nw.from_native(values.rename_axis(TIME) if table.index.names == [None] else values)
     if not isinstance(found, nw.DataFrame):
-        hint = " Collect it first." if isinstance(found, nw.LazyFrame) else ""
-        raise TypeError(
-            f"{name} must be a pandas, Polars or PyArrow table; got {type(table).__name__}.{hint}"
-        )
+        kind = type(table).__name__ + ". Collect it first" * isinstance(found, nw.LazyFrame)
+        raise TypeError(f"{name} must be a pandas, Polars or PyArrow table; got {kind}.")
     pandas = found.implementation.is_pandas()
     return Source(nw.from_native(plain_pandas(found.to_native())) if pandas else found)
 

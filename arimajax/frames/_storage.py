@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from arimajax._maintain import storage
+from arimajax._runtime.inputs import as_choice
 from arimajax.frames._calendar import Calendar
 from arimajax.frames._clock import Clock
 from arimajax.frames._columns import Columns
@@ -35,17 +36,12 @@ def save(path: storage.Path, fit: TableFit) -> None:
     """
     panel = as_table_fit(fit)._panel
     rows, plan = panel.rows, panel.plan
+    ids = list(rows.keys.iter_columns())
+    plain = [x.name for x in ids if x.dtype.is_numeric() and x.dtype != nw.Decimal]
     header = {
         "format": FORMAT,
         "backend": str(rows.keys.implementation),
-        "ids": {
-            name: (
-                column
-                if column.dtype.is_numeric() and column.dtype != nw.Decimal
-                else column.cast(nw.String)
-            ).to_list()
-            for name, column in rows.keys.to_dict().items()
-        },
+        "ids": {x.name: (x if x.name in plain else x.cast(nw.String)).to_list() for x in ids},
         "columns": fit._columns._asdict(),
         "plan": plan._asdict() | {"calendar": vars(plan.calendar)},
         "model": fit._model._asdict(),
@@ -66,8 +62,7 @@ def load(path: storage.Path, backend: str | None = None) -> TableFit:
         backend: "pandas", "polars" or "pyarrow": the kind of table that results will be. By default
             the kind that was fitted, or else one that is installed.
     """
-    if backend not in (None, *_BACKENDS):
-        raise ValueError(f"backend must be one of {', '.join(_BACKENDS)}; got {backend!r}.")
+    as_choice(backend, "backend", (None, *_BACKENDS))
     whole, extras = storage.read(path)
     if "table" not in extras:
         raise ValueError(f"{path} holds a fit without ids and dates. Open it with arimajax.load.")

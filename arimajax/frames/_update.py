@@ -11,7 +11,7 @@ from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, usable_values
 from arimajax.frames._matching import called_as, read_further, unite
 from arimajax.frames._numbering import sort_rows
-from arimajax.frames._panel import Batch, Panel, lay_out, read_end
+from arimajax.frames._panel import Batch, Panel, lay_out
 from arimajax.frames._rows import Rows
 from arimajax.frames._setup import settle_blanks
 from arimajax.frames._source import Source, as_source, say
@@ -66,7 +66,7 @@ def update(
     if len(new):
         rows, places = _merge(before, new, fit._columns.label is not None, erase)
     rows, latest = settle_blanks(rows, fit.exog_names, plan.blank_exog), rows.latest()
-    stamp = read_end(end, rows.clock, latest)
+    stamp = rows.clock.read_end(end, latest)
     if end is None and plan.end is not None and latest is not None:
         stamp = latest if plan.end == plan.latest else max(plan.end, latest)
     panel = lay_out(rows, plan._replace(end=stamp, latest=latest))
@@ -85,7 +85,7 @@ def update(
     parts = estimate(panel, np.sort(places), carry_on, silent=True)
     if count := sum(refused):
         say(f"Took {count:,} value(s) as missing that are infinite, or too small for a logarithm.")
-    usable = [(index, part, part.ok & np.isfinite(part.params.sigma2)) for index, part in parts]
+    usable = [(index, part, np.isfinite(part.params.sigma2)) for index, part in parts]
     parts = [(index[kept], part[kept]) for index, part, kept in usable]
     fresh = np.setdiff1d(np.arange(len(rows)), np.concatenate([index for index, _ in parts]))
     if len(fresh):
@@ -110,8 +110,8 @@ def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Row
     first, second, keys = unite(old.keys, new.keys)
     count = max(len(keys), 1)
     if keep_order:
-        order = np.concatenate([first, second[~np.isin(second, first)]])
-        first, second, keys = np.argsort(order)[first], np.argsort(order)[second], keys[order]
+        kept = np.concatenate([first, second[~np.isin(second, first)]])
+        first, second, keys = np.argsort(kept)[first], np.argsort(kept)[second], keys[kept]
     if old.clock == COUNTED:  # The new rows of each series come after its history.
         later = new.date + new.spread(np.bincount(first, before.length, count)[second].astype(int))
         new = dataclasses.replace(new, dates=np.arange(1, later.max() + 2), date=later)
@@ -126,7 +126,7 @@ def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Row
     if changed := np.count_nonzero(((was < now) | (was > now)).any(1)):
         say(f"The new rows change the values of {changed:,} earlier row(s).")
     if len(blanked := repeats[np.isnan(now[:, 0]) & ~np.isnan(was[:, 0])] - 1):
-        gone = blanked if erase else blanked[_are_strays(before, order[blanked])]
+        gone = blanked[erase | _are_strays(before, np.arange(len(date))[order][blanked])]
         values[gone, 0] = np.nan
         more = " To erase them all, pass `erase`." * (len(gone) < len(blanked))
         say(f"Of {len(blanked):,} known value(s) that are now empty, erased {len(gone):,}.{more}")

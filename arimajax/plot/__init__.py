@@ -1,4 +1,4 @@
-"""Plots. Each returns a matplotlib figure, and all but `grid` take a single series.
+"""Plots. Each returns a matplotlib figure, and all but `grid` and `table` take a single series.
 
 `dates` gives the time axis, with one value for each column of the data.
 """
@@ -13,6 +13,7 @@ except ModuleNotFoundError as error:
 from arimajax.plot._backtests import backtest
 from arimajax.plot._fits import fitted, forecast, grid, residuals, roots
 from arimajax.plot._series import correlations, decomposition, differences
+from arimajax.plot._tables import table
 
 __all__ = [
     "backtest",
@@ -24,4 +25,5 @@ __all__ = [
     "grid",
     "residuals",
     "roots",
+    "table",
 ]

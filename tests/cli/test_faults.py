@@ -119,6 +119,8 @@ ASKED = [
         "--time date HE",
         ("2024-01-15 01:00:00", 48**2),
     ),
+    ("item,2021,2022,2023\na,990,1.010,1.005", "--decimal", "--decimal ,", ("a", "2024", 1005)),
+    ("item,2021,2022,2023\na,0.1,0.3,20%", "--units", "--units %=0.01", ("a", "2024", 0.2)),
     (listing("t,n", "1", "2", "2", "3"), "--rows-as-steps", "--rows-as-steps", ("5", 16)),
     (listing("at,n", "7:00", "9:00", "7:00"), "--rows-as-steps", "--rows-as-steps", ("4", 9)),
     ("sales\n1\n4\n2", "--rows-as-steps", "--rows-as-steps", ("4", 2)),
