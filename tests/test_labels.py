@@ -1,6 +1,7 @@
 """The array functions honour pandas labels, or refuse them."""
 
 import jax
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -122,6 +123,9 @@ def test_update_takes_only_the_dates_that_come_next():
     for rows, message in (slice(44, 50), "holds everything up to"), (slice(50, 52), "not one step"):
         with pytest.raises(ValueError, match=message):
             aj.update(later, Y[rows], exog=X[rows])
+    with pytest.raises(ValueError, match="index of actual starts at 2023-01-01"):
+        aj.plot.forecast(fit, aj.forecast(fit, 4, exog=X[40:44]), actual=Y[36:40])
+    plt.close()
     row = aj.update(later, Y.iloc[48], exog=X.iloc[48][::-1])
     assert row.loglik == aj.apply(fit, Y[:49], exog=X[:49]).loglik
 

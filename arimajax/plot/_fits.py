@@ -15,6 +15,7 @@ from arimajax._evaluate.summary import model_name
 from arimajax._predict import in_sample
 from arimajax._predict.result import Forecast
 from arimajax._runtime.inputs import as_series, normal_quantiles, read_names
+from arimajax._runtime.labels import unlabel
 from arimajax._runtime.precision import AnyArray
 from arimajax.plot._axes import (
     ALERT,
@@ -173,6 +174,7 @@ def _fan(
         line(ax, times[length:], one_series(forecast.median), MODEL, label="forecast")
         _bands(ax, times[length:], forecast, levels)
     if actual is not None:
+        fit._labels.then(unlabel(actual, None, False, name="actual")[2], "actual", False)
         values = one_series(actual)
         if len(values) > ahead:
             raise ValueError(f"actual has {len(values)} values, but the forecast has {ahead}.")
