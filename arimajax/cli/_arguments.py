@@ -129,6 +129,7 @@ def _file(add: Add) -> None:
     add("--last-row", **row, help="where the data end")
     several = {"nargs": "+", "action": "extend"}
     add("--sheet", **several, metavar="NAME", help="of a workbook, or several to stack")
+    add("--fill-down", **several, metavar="COLUMN", help="an empty cell repeats the one above")
     add("--missing", **several, metavar="MARK", help="more marks of a missing value, such as -999")
     add("--units", **several, type=_worth, metavar="UNIT=N", help="their worth, such as %%=0.01")
 

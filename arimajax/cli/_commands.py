@@ -25,7 +25,7 @@ _SETTINGS = (
     *("id_col", "time_col", "target_col"),
 )
 _SPELLING = tuple(inspect.signature(frames.read).parameters)[1:]
-_OF_ONE_FILE = "sheet", "header_row", "first_row", "last_row", "wide"
+_OF_ONE_FILE = "sheet", "header_row", "first_row", "last_row", "wide", "fill_down"
 
 log = logging.getLogger("arimajax.cli")
 

@@ -62,6 +62,7 @@ class _Formatter(logging.Formatter):
             return "--" + _OPTIONS.get(found[1], found[1]).replace("_", "-")
 
         text = re.sub(r"`([a-z_]+)`", option, record.message)
+        text = re.sub(r'\bfuture_exog="(\w+)"', r"--future-exog \1", text)
         return f"arimajax: {'error: ' if record.levelno >= logging.ERROR else ''}{text}"
 
 
@@ -80,8 +81,6 @@ def _messages(quiet: bool) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
-            # A cache that cannot be read or written costs nothing but time.
-            warnings.filterwarnings("ignore", ".*persistent compilation cache")
             warnings.showwarning = show
             yield
     finally:

@@ -59,11 +59,6 @@ def backtest(
     """
     setup, head = Setup.read(order, seasonal_order, settings), _dask.head(df)
     columns, levels, model = setup.columns(head), read_levels(level), setup.model
-    if columns.exog and settings.get("future_exog") is None:
-        raise ValueError(
-            "Pass `future_exog` known if the regressors are known in advance, as a promotion is, "
-            "or `future_exog` held if they are not."
-        )
     schedule = Schedule.read(MAX_LENGTH, horizon, n_origins, step, None, 1)
     needed = MAX_LENGTH - schedule.first + 1
     options: dict[str, Any] = dict(model.options, horizon=horizon, n_origins=n_origins, step=step)

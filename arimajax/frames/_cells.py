@@ -160,7 +160,8 @@ def _under_header(cells: pd.DataFrame, extent: Extent, separated: bool) -> pd.Da
     cells = pd.DataFrame({name: _tidy(cells[name]) for name in cells}).set_axis(cells.index + 1)
     row, start, end = extent
     cells = cells.loc[:end].dropna(how="all").dropna(how="all", axis=1)
-    row = _find_header(cells.iloc[:_TOP, :_LEFT]) if row is None else row
+    if row is None:
+        row = _find_header(cells.iloc[:_TOP, :_LEFT]) if cells.size else 0
     if row and row not in cells.index:
         raise ValueError(f"Row {row:,} is empty, so it cannot be the header.")
     if above := len(cells.loc[: row - 1]):
@@ -173,8 +174,7 @@ def _under_header(cells: pd.DataFrame, extent: Extent, separated: bool) -> pd.Da
             first = body[place].first_valid_index()
             raise ValueError(
                 f"Row {first:,} has more cells than the header: {body[place][first]!r}. Is a quote "
-                f"missing? If the data end before it, pass `last_row` {first - 1}. To number the "
-                f"columns, pass `header_row` 0 and `first_row` {row + 1}."
+                f"missing? If not, pass `last_row`, or `header_row` 0 and `first_row` {row + 1}."
             )
         names[place] = unused(header.get(place, f"column {place + 1}"), list(names.values()))
     return body[list(names)].rename(columns=names)
@@ -183,8 +183,6 @@ def _under_header(cells: pd.DataFrame, extent: Extent, separated: bool) -> pd.Da
 def _find_header(top: pd.DataFrame) -> int:
     """The fullest and wordiest row above the first that looks like data, or a row of dates."""
     text = top.to_numpy(object, na_value="")
-    if not text.size:
-        raise ValueError("The file is empty.")
     data, absent = (np.vectorize(f, [bool])(text) for f in (_is_datum, MISSING.fullmatch))
     filled, words = text != "", (text != "") & ~data & ~absent
     numeric = np.flatnonzero(data[len(text) // 2 :].mean(0) > words[len(text) // 2 :].mean(0))

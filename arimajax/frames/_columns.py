@@ -13,7 +13,7 @@ from arimajax.frames._source import TARGET, TIME, Source, as_text, key, listed, 
 ID = "unique_id"
 Names = str | Iterable[str] | None
 # The ways to spread the rest of a date over the columns beside its year, the finest first.
-_PARTS = "month day", "mo dy", "doy", "dayofyear", "week", "month", "quarter"
+_PARTS = "month day", "mo dy", "doy", "dayofyear", "week", "month", "quarter", "qtr", "day"
 _PART_NAMES = {"year", *" ".join(_PARTS).split()}
 _TIME_NAME = re.compile("ds|t|date.*|.*date|datum|fecha|time(stamp)?|period|step|hour|minute")
 _ROLES = "id", "time", "value", "regressors", "unused"
@@ -62,13 +62,13 @@ def find_columns(
         if not (parts or across or steps):
             raise source.question("Pass `time_col` with the dates, or `rows_as_steps` for none.")
     placed = {*parts, *across}
-    rest = [name for name in rest if name not in placed]
-    wide = len(targets) > 1 or (bool(targets) and _is_list(target_col))
-    if across:
+    rest, wide = [x for x in rest if x not in placed], len(targets) > (not _is_list(target_col))
+    targets = across or targets
+    if across and not (parts and source.is_file):
         # Numbers after the dates are totals.
         last, order = source.frame.columns.index(across[-1]), source.frame.columns
         own = [x for x in rest if order.index(x) < last or source.kinds[x] == "text"]
-        ids, targets = ids + own * (id_col is None), across
+        ids += own if id_col is None else []
     elif source.is_file and id_col is None and not ids:
         if (separating := find_ids(source, _candidates(rest), parts, bool(targets))) is None:
             raise source.question(

@@ -39,8 +39,8 @@ def by_partition(table: Any, future: Any, columns: Columns, setup: Setup, job: J
     def regrouped(rows: Any) -> Any:
         return rows.shuffle(ids, ignore_index=True) if ids else rows.repartition(npartitions=1)
 
-    survey = dask.delayed(_survey)
-    parts = dask.compute(*(survey(part, columns) for part in regrouped(table).to_delayed()))
+    survey = dask.delayed(lambda part: Evidence.of(read_rows(as_source(part), columns)))
+    parts = dask.compute(*map(survey, regrouped(table).to_delayed()))
     plan = Plan.make(Evidence.pool(parts), setup.layout)
     meta = job(as_source(table._meta), plan, None)
 
@@ -56,10 +56,6 @@ def by_partition(table: Any, future: Any, columns: Columns, setup: Setup, job: J
 
 def _plain(table: Any) -> Any:
     return table.map_partitions(plain_pandas, meta=plain_pandas(table._meta), clear_divisions=True)
-
-
-def _survey(part: Any, columns: Columns) -> Evidence:
-    return Evidence.of(read_rows(as_source(part), columns))
 
 
 def _run(part: Any, job: Job, plan: Plan, future: Any) -> Any:

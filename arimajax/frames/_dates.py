@@ -43,7 +43,7 @@ _ORDERS = {"day": "D M Y, D M Z", "month": "M D Y, M D Z", "year": "Z M D"}
 _READINGS = {order: _CLEAR + _layouts(text) for order, text in _ORDERS.items()}
 # What a header must say for numbers in a range to be times, and their unit and origin.
 _SERIALS = (
-    ("dat|^ds$|week|month|quarter", 15e3, 8e4, DAY, -25_569, "a spreadsheet's days since 1900"),
+    ("dat|^ds$|week|month", 15e3, 8e4, DAY, -25_569, "a spreadsheet's days since 1900"),
     ("dat|^ds$|time|epoch", 3e8, 5e9, SECOND, 0, "seconds since 1970"),
     ("dat|^ds$|time|epoch", 3e11, 5e12, 1000, 0, "milliseconds since 1970"),
 )
@@ -95,6 +95,8 @@ def _by_format(text: str, layout: str) -> datetime.datetime | None:
 
 def read_numbers_as_times(numbers: Integers, header: str, source: Source) -> tuple[Clock, Integers]:
     """Counts, unless all are written as 20240131 or 202401, or a file's header says otherwise."""
+    if re.search("quart|qtr", key(header)) and len(numbers) and np.all(abs(numbers - 2e4) < 2e3):
+        return _from_text([f"{x // 10:.0f} q{x % 10:.0f}" for x in numbers], header, source)
     for words, low, high, unit, origin, what in _SERIALS if source.is_file else ():
         if re.search(words, key(header)) and low <= numbers.min() and numbers.max() <= high:
             say(f"Took the numbers in {header!r} as {what}.")
@@ -121,8 +123,8 @@ def _from_text(texts: list[str], header: str, source: Source) -> tuple[Clock, In
     # 21-01-05 may start with its year, but nobody writes 21/01/05 so.
     orders = list(_ORDERS)[: 2 + all(re.fullmatch(r"\d\d-\d\d-\d\d", date) for date in places)]
     try:
-        if all(re.fullmatch(r"\d{4} \d\d?", x) for x in words):
-            years, numbers = np.array([x.split() for x in words], int).T
+        if all(re.fullmatch(r"\d{4} \d\d?|\d\d? \d{4}", x) for x in words):
+            numbers, years = np.sort(np.array([x.split() for x in words], int)).T
             if len(words) > 1 and np.all((years + 1) % 100 == numbers):  # As in 2023/24.
                 return Clock("integer"), years[codes]
             words = _numbered(years, numbers, key(header))
@@ -147,7 +149,7 @@ def _numbered(years: Integers, numbers: Integers, header: str) -> list[str]:
     letter = "w " if "week" in header else "q " if few and re.search("quart|qtr", header) else ""
     silent = header and not letter and "month" not in header
     if silent and few and np.ptp(years) and {1, 2} <= set(numbers):
-        advice = "Pass `date_format` with %q or %m, such as %Y-%q."
+        advice = "Pass `date_format` with %q or %m, as in %Y-%q."
         _refuse(numbers > 0, "which may be a quarter or a month.", advice)
     return [f"{year:04} {letter}{number}" for year, number in zip(years, numbers, strict=True)]
 

@@ -31,6 +31,7 @@ def read(
     first_row: int | None = None,
     last_row: int | None = None,
     wide: bool = False,
+    fill_down: str | Sequence[str] = (),
     missing: Sequence[str | float] | None = None,
     decimal: Literal[".", ","] | None = None,
     units: Mapping[str, float] | None = None,
@@ -49,9 +50,10 @@ def read(
         header_row: The row with the names, counted from 1. With 0 they are "column 1" and so on.
         first_row, last_row: Where the data begin and end.
         wide: Take every column of numbers as a series.
+        fill_down: Columns in which an empty cell repeats the one above.
         missing: Further marks of a missing value, such as -999.
         decimal: The decimal mark.
-        units: What each is worth where a column has several, such as `{"%": 0.01}`.
+        units: What a unit or a whole cell is worth, such as `{"%": 0.01}` or `{"x": 1}`.
         date_format: In the codes of `strptime`, with %q for a quarter.
         day_first, month_first: Whether 01/02 is 1 February or 2 January.
         time_zone: That of the times, such as "Europe/Paris".
@@ -66,6 +68,9 @@ def read(
         cells, usual = load_cells(str(path), np.ravel(sheet).tolist(), separator, encoding, extent)
     except ValueError as error:
         raise ValueError(f"{title}: {error}") from error
+    for name in (x for x in cells if key(x) in map(key, np.ravel(fill_down))):
+        say(f"Filled {cells[name].isna().sum():,} empty cell(s) of {name!r} from above.")
+        cells[name] = cells[name].ffill()
     marks = None if missing is None else list(map(as_text, np.ravel(missing).tolist()))
     dates = date_format, ["day"] * day_first + ["month"] * month_first, time_zone, fiscal_year
     frame = nw.from_native(cells.reset_index(drop=True))
@@ -131,14 +136,13 @@ class File(Source):
         return [self._without_sentinels(name, found[name]) for name in names]
 
     def _without_sentinels(self, name: str, values: Floats) -> Floats:
-        """A run of nines far below all other values is seldom one of them."""
-        least = np.fmin.reduce(values)
-        if self.missing is None and re.fullmatch(r"-9{3,}(\.9+)?|-99\.9+", as_text(least)):
-            own = values == least
-            rest = np.nan_to_num(values[~own])
-            if np.all(rest > least / 2) and (own.sum() > 1 or np.all(rest < -least)):
-                advice = f"If so, pass `missing` {as_text(least)}. If not, pass `missing` ''."
-                raise self.refusal(name, BadCells(own, "which may mark a missing value.", advice))
+        """A run of nines far from all other values is seldom one of them."""
+        for odd in (np.fmin.reduce(values), np.fmax.reduce(values)) if self.missing is None else ():
+            if re.fullmatch(r"-?9{3,}(\.9+)?|-99\.9+", as_text(odd)):
+                own, rest = values == odd, values[abs(values - odd) > 0] / odd
+                if len(rest) and rest.max() < 0.1 and (own.sum() > 1 or rest.min() > -1):
+                    advice = f"If so, pass `missing` {as_text(odd)}. If not, pass `missing` ''."
+                    raise self.refusal(name, BadCells(own, "which may mark a gap.", advice))
         marks = [float(x) for x in self.missing or () if re.fullmatch(r"-?\d+(\.\d+)?", x)]
         if count := np.isin(values, marks).sum():
             say(f"Took {count:,} number(s) in {name!r} as missing.")
@@ -147,7 +151,10 @@ class File(Source):
     def refusal(self, name: str, bad: BadCells) -> ValueError:
         rows, good = np.flatnonzero(bad.wrong), np.flatnonzero(~np.asarray(bad.wrong))
         cell, advice = self.frame[name].to_native().iloc[rows[0]], [bad.advice]
-        if len(good) > 2 and not np.any((rows > good[0]) & (rows < good[-1])):
+        if pd.isna(cell):
+            advice = [f"If it repeats the cell above, pass `fill_down` {name}."]
+        unread = "may" not in bad.problem and "unit" not in bad.problem
+        if unread and len(good) > 2 and not np.any((rows > good[0]) & (rows < good[-1])):
             ends = [f"`first_row` {self.lines[good[0]]}"] * bool(good[0])
             ends += [f"`last_row` {self.lines[good[-1]]}"] * bool(rows[-1] > good[-1])
             advice.append(f"If it is not part of the data, pass {' and '.join(ends)}.")

@@ -21,6 +21,7 @@ from arimajax.frames._setup import Model, Setup
 from arimajax.frames._source import as_source
 
 Parts = list[tuple[Integers, aj.Fit]]
+Work = Callable[[Batch], aj.Fit]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -167,9 +168,7 @@ def fit_panel(panel: Panel, columns: Columns, model: Model, progress: bool) -> T
     return TableFit(panel, columns, model, in_order(estimate(panel, None, work)))
 
 
-def estimate(
-    panel: Panel, index: Integers | None, work: Callable[[Batch], aj.Fit], *, silent: bool = False
-) -> Parts:
+def estimate(panel: Panel, index: Integers | None, work: Work, *, silent: bool = False) -> Parts:
     """What `work` makes of these series, or of all, without the data."""
     parts = []
     for group in panel.groups(index):

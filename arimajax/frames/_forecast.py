@@ -10,8 +10,9 @@ from arimajax._estimate.caveats import Caveat, lacks_regressor, missing_forecast
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer
 from arimajax.frames import _dask
+from arimajax.frames._clock import Integers
 from arimajax.frames._fitting import TableFit, fit_panel
-from arimajax.frames._future import Future, find_future
+from arimajax.frames._future import find_future
 from arimajax.frames._output import Table, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Plan
 from arimajax.frames._rows import Floats, naming
@@ -73,12 +74,12 @@ def forecast(
             columns = {name: np.maximum.accumulate(x, axis=-1) for name, x in columns.items()}
         return columns | {"status": outcomes(models.status[:, None].repeat(horizon, 1), caveats)}
 
-    def tabulate(fit: TableFit, known: Future) -> Any:
+    def tabulate(fit: TableFit, stamps: Integers, exog: Floats) -> Any:
         parts, table = [], Table(fit._panel.rows)
         for index, models in fit._batches():
             with naming(fit._panel.rows.keys, index):
-                parts.append((index, predict(models, known.exog[index])))
-        found = {"": table.dates(known.stamps), **gather(parts)}
+                parts.append((index, predict(models, exog[index])))
+        found = {"": table.dates(stamps), **gather(parts)}
         found["model"] = table.model(structure(fit._estimates.params), horizon)
         found["status"] = table.status(found.pop("status"))
         return table.build(horizon, found, fit._columns.time)
@@ -87,7 +88,7 @@ def forecast(
     if isinstance(df, TableFit):
         if given := [*settings, *(["order"] if (order, seasonal_order) != (None, None) else [])]:
             raise TypeError(f"The models are fitted already, so leave `{given[0]}` out.")
-        return tabulate(df, find_future(df._panel, df._columns, horizon, ahead))
+        return tabulate(df, *find_future(df._panel, df._columns, horizon, ahead))
 
     setup, head = Setup.read(order, seasonal_order, settings), _dask.head(df)
     columns = setup.columns(head)
@@ -95,7 +96,7 @@ def forecast(
     def run(source: Source, plan: Plan | None, ahead: Source | None) -> Any:
         panel = setup.panel(source, columns, plan)
         known = find_future(panel, columns, horizon, ahead)  # A fault here should not cost a fit.
-        return tabulate(fit_panel(panel, columns, setup.model, progress and plan is None), known)
+        return tabulate(fit_panel(panel, columns, setup.model, progress and plan is None), *known)
 
     if _dask.is_dask(df):
         return _dask.by_partition(df, future, columns, setup, run)

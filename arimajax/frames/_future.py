@@ -1,6 +1,6 @@
 """The dates and regressors of the periods to come."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from arimajax.frames._rows import Floats, Rows, name_series
 from arimajax.frames._setup import settle_blanks
 from arimajax.frames._source import Source
 
-
-class Future(NamedTuple):
-    stamps: Integers  # (series, horizon)
-    exog: Floats  # (series, horizon, k)
+# The stamps, (series, horizon), and the regressors, (series, horizon, k).
+Future = tuple[Integers, Floats]
 
 
 def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | None) -> Future:
@@ -26,7 +24,7 @@ def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | No
     stamps = panel.stamps(steps)
     exog = np.full((*stamps.shape, len(columns.exog)), np.nan)
     if not columns.exog and table is None:
-        return Future(stamps, exog)
+        return stamps, exog
     if not columns.exog and not panel.plan.rows_as_steps:
         raise ValueError("With no regressors, `future` is of no use. Name them in `exog`.")
 
@@ -49,7 +47,7 @@ def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | No
             f"{rows.clock.show(stamps[series, step])} ({lacking.any(1).sum():,} series in all). "
             "Pass the regressors in `future` or in rows without a target, or shorten `horizon`."
         )
-    return Future(stamps, exog)
+    return stamps, exog
 
 
 def _read(panel: Panel, columns: Columns, table: Source) -> list[tuple[Rows, Integers]]:

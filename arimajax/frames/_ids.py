@@ -7,10 +7,10 @@ import numpy as np
 
 from arimajax.frames._clock import Integers
 from arimajax.frames._numbering import factorize, number_rows
-from arimajax.frames._source import Source
+from arimajax.frames._source import Source, most
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|sku|code|store|shop|item))$|[a-z]I[dD]$")
-_WEEKDAY = re.compile("(?i)(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?")
+_PERIOD = re.compile(r"(?i)(mon|tue|wed|thu|fri|sat|sun)(\w*day)?|h[12]|winter|spring|summer")
 # The columns of each kind that are tried, and how many of them may make up an id.
 _TRIED, _MOST = 12, 4
 Names = list[str]
@@ -44,9 +44,9 @@ def find_ids(source: Source, names: Names, time: Names, has_values: bool) -> Nam
 
 
 def _may_be_time(source: Source, name: str, time: Names) -> bool:
-    """Weekdays, and numbers that run on from 1 or that divide a year, may be part of the date."""
+    """Weekdays, seasons, and numbers that run on from 1 or divide a year may be part of a date."""
     if source.kinds[name] != "numbers":
-        return all(map(_WEEKDAY.fullmatch, source.sample(name)))
+        return most(map(_PERIOD.fullmatch, source.sample(name)))
     values = np.unique(source.numbers([name])[0])
     run = len(values) > 3 and values[0] <= 1 and np.all(np.diff(values) == values[1] - values[0])
     return bool(run or source.kinds[time[-1]] == "numbers")
@@ -64,9 +64,9 @@ def _without_repeats(codes: dict[str, Integers], named: Names, last: str) -> Nam
     return ([x for x in constant if x in named] or [x for x in constant if x != last])[:1]
 
 
-def _separating(codes: dict[str, Integers], dates: Integers, most: float) -> list[Names]:
+def _separating(codes: dict[str, Integers], dates: Integers, limit: float) -> list[Names]:
     """The smallest sets of columns that keep dates from repeating, one for each way to do so."""
-    counts = {name: count for name, x in codes.items() if 1 < (count := int(x.max()) + 1) <= most}
+    counts = {name: count for name, x in codes.items() if 1 < (count := int(x.max()) + 1) <= limit}
     needed = np.bincount(dates).max()
     for size in range(1, _MOST + 1):
         found: dict[bytes, Names] = {}
@@ -75,7 +75,7 @@ def _separating(codes: dict[str, Integers], dates: Integers, most: float) -> lis
                 continue
             series, examples = number_rows([codes[name] for name in names])
             cells = np.sort(series * (dates.max() + 1) + dates)
-            if len(examples) <= most and np.all(cells[1:] != cells[:-1]):
+            if len(examples) <= limit and np.all(cells[1:] != cells[:-1]):
                 found.setdefault(examples[series].tobytes(), list(names))
         if found:
             return list(found.values())

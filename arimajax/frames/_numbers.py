@@ -71,7 +71,7 @@ def read_numbers(
     nines = nines.fillna("").str.replace(r"^(\D*)0", "\\1\x01", regex=True)
     codes, distinct = nines.str.replace("[0-8]", "9", regex=True).factorize()
     texts = [text.replace("\x01", "0") for text in distinct]
-    known = np.array([_WORDS.get(text.lower(), np.nan) for text in texts])
+    known = np.array([units.get(text, _WORDS.get(text.lower(), np.nan)) for text in texts])
     worded = ~np.isnan(known) | np.equal(texts, "")
     shapes = [Shape(".,") if x else read_shape(text) for text, x in zip(texts, worded, strict=True)]
 
@@ -79,7 +79,7 @@ def read_numbers(
     mark = decimal or min(_MARKS, key=lambda mark: wrong[mark].sum())
     if wrong[mark].any():
         problem = f"which is not a number with {mark!r} as its decimal mark."
-        raise BadCells(wrong[mark], problem, "If it marks a missing value, pass it to `missing`.")
+        raise BadCells(wrong[mark], problem, "Pass it to `missing`, or its worth to `units`.")
     cells = cells.mask(worded[codes])
     if not all(re.fullmatch(rf"[-\d{mark}]*\d|", text) for text in texts):
         cells = cells.str.replace(rf"^[^\d.,]+|\D+$|[{_MARKS[mark][0]} ']", "", regex=True)

@@ -17,7 +17,7 @@ from arimajax.frames._source import BadCells, Source, as_text, key, say
 
 _BACKWARDS = "The newest rows come first. To take them in that order, pass `time_col` ''."
 # How a number joins the larger parts of its date, by the name of its column.
-_JOINS = {"quarter": " q{}", "week": " w{}", "doy": " j{}", "dayofyear": " j{}"}
+_JOINS = {"quarter": " q{}", "qtr": " q{}", "week": " w{}", "doy": " j{}", "dayofyear": " j{}"}
 _JOINS |= dict.fromkeys(("hour", "hr"), " {}:00") | dict.fromkeys(("minute", "min"), ":{:0>2}")
 
 
@@ -37,14 +37,15 @@ def read_rows(source: Source, columns: Columns, steps: bool = False) -> Rows:
     try:
         times = _count(own) if counted else _in_zone(source, *_read_times(source, columns), own)
     except BadCells as bad:
-        if columns.across:
+        if not steps or (columns.parts and _runs_backwards(source, columns.parts[0])):
+            bad.advice = _BACKWARDS if steps else bad.advice
+            if not columns.across:
+                raise source.refusal(columns.parts[0], bad) from None
             name = columns.targets[int(np.argmax(bad.wrong)) // size]
             raise source.question(f"The header has {name!r}, {bad.problem} {bad.advice}") from None
-        if not steps or _runs_backwards(source, columns.parts[0]):
-            bad.advice = _BACKWARDS if steps else bad.advice
-            raise source.refusal(columns.parts[0], bad) from None
-        say(f"{columns.parts[0]!r} holds no clear dates, so the rows are taken in their order.")
-        times = _count(own)
+        say("The table has no clear dates, so its rows are taken in their order.")
+        clock, dates, date = _count(series.repeat(width if columns.across else 1))
+        times = clock, dates, date.reshape(size, -1).T.ravel()
     clock, dates, date = times
     if columns.label is not None:
         own = (series * width + np.arange(width, dtype=np.int32)[:, None]).ravel()
@@ -130,8 +131,11 @@ def _texts(parts: list[nw.Series[Any]], columns: Columns) -> list[str]:
     if len(parts) == 1 and not columns.across:
         return texts
     for place, part in enumerate(parts):
-        whole = place and re.fullmatch(r"(\W*\w+\b){3}", texts[0])  # Then a number is an hour.
-        join = _JOINS.get("hour" if whole else key(part.name), " {}")
+        if key(part.name) in ("year", "fy"):  # As in 2023/24.
+            part = part.cast(nw.String).str.slice(0, 4)
+        # A number after a whole date is an hour, and a day after a bare year is that of the year.
+        name = "hour" if place and re.fullmatch(r"(\W*\w+\b){3}", texts[0]) else key(part.name)
+        join = _JOINS.get("doy" if name == "day" and texts[0][1:].isdecimal() else name, " {}")
         # A minute takes the place of the zeros after its hour, and an hour that of midnight.
         zeros = re.compile(":00$" if join[0] == ":" else "[T ]00:00(:00)?$")
         texts = [

@@ -93,8 +93,7 @@ class UnknownSeries(KeyError, ValueError):
 
 
 def find_series(keys: Frame, ids: Sequence[Any]) -> int:
-    """Without ids, the first."""
-    if not ids:
+    if not ids:  # Then the first is meant.
         return 0
     wanted, names = " / ".join(map(str, ids)), labels(keys, range(len(keys)))
     if wanted not in names:

@@ -12,7 +12,7 @@ from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order,
 from arimajax.frames._matching import called_as, read_further, unite
 from arimajax.frames._numbering import sort_rows
 from arimajax.frames._panel import Batch, Panel, lay_out
-from arimajax.frames._rows import Rows
+from arimajax.frames._rows import Frame, Rows
 from arimajax.frames._setup import settle_blanks
 from arimajax.frames._source import Source, as_source, say
 
@@ -60,7 +60,7 @@ def update(
         raise ValueError("This fit has no series, and so no calendar. Fit the new table instead.")
     table, old = called_as(as_source(df), fit._columns, before.rows.clock), fit._columns
     plan = plan._replace(blank_exog=blank_exog or plan.blank_exog)
-    targets = _targets(table, old) if target_col is None else target_col
+    targets = _targets(table, old, before.rows.keys) if target_col is None else target_col
     new = read_further(table, old, before.rows, time_col, targets)
     rows, places = before.rows, np.arange(len(fit))
     if len(new):
@@ -95,11 +95,13 @@ def update(
     return dataclasses.replace(fit, _panel=panel, _estimates=in_order(parts))
 
 
-def _targets(table: Source, old: Columns) -> str | list[str]:
+def _targets(table: Source, old: Columns, keys: Frame) -> str | list[str]:
     """The model's own column of values, or none. A wide table may bring other series."""
     known, names = set(old.targets), table.frame.columns
     if old.label is None:
         return old.targets[0] if len(known) == 1 and known <= set(names) and not old.across else []
+    if table.is_file and set(keys[old.label].to_list()).isdisjoint(names):
+        return []
     others = set(names) - {*old.ids, *old.parts, *old.exog, *old.ignored}
     return [x for x in names if x in known or (x in others and table.kinds[x] == "numbers")]
 

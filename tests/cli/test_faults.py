@@ -51,6 +51,10 @@ READ = {
     listing("week,n", "2020-52", "2020-53", "2021-1"): [("2021-01-11", 9)],
     listing("week,n", "202052", "202053", "202101"): [("2021-01-11", 9)],
     listing("year,n", "2008-09", "2009-10", "2010-11"): [("2011", 9)],
+    listing("quarter,n", "20233", "20234", "20241"): [("2024-04-01", 9)],
+    listing("Qtr,n", "2023.3", "2023.4", "2024.1"): [("2024-04-01", 9)],
+    listing("year,day,n", "2023,364", "2023,365", "2024,1"): [("2024-01-02", 9)],
+    "year,mean,Q1,Q2,Q3,Q4\n2022,3,1,4,2,5\n2023,4,3,6,1,6": [("2024-01-01", 6)],
     listing("minute,n", "202301", "202302", "202303"): [("202304", 9)],
     listing("time,n", "20000", "20060", "20120"): [("20180", 9)],
     listing("year,period,n", "2023,M11", "2023,M12", "2024,M01"): [("2024-02-01", 9)],
@@ -121,6 +125,33 @@ ASKED = [
     ),
     ("item,2021,2022,2023\na,990,1.010,1.005", "--decimal", "--decimal ,", ("a", "2024", 1005)),
     ("item,2021,2022,2023\na,0.1,0.3,20%", "--units", "--units %=0.01", ("a", "2024", 0.2)),
+    (
+        listing("at,n", *(x[5] + "/" + x[:4] for x in QUARTERS)),
+        "%q",
+        "--date-format %q/%Y",
+        ("2024-01-01", 64),
+    ),
+    (
+        listing("year,half,n", "2022,H1", "2022,H2", "2023,H1", "2023,H2"),
+        "--id",
+        "--id '' --rows-as-steps --value n",
+        ("5", 16),
+    ),
+    (
+        listing("year,month,n", "2023,Nov", ",Dec", "2024,Jan"),
+        "--fill-down year",
+        "--fill-down year",
+        ("2024-02-01", 9),
+    ),
+    (
+        "year,Oct,Dec,Jan\n2022/23,1,4,2",
+        "--fiscal-year",
+        "--rows-as-steps --fiscal-year starts",
+        ("2023-02-01", 2),
+    ),
+    ("item,Jan 01,Jan 08,Jan 15\na,1,4,2", "--rows-as-steps", "--rows-as-steps", ("a", "4", 2)),
+    (monthly("month,n", [1, 4, 2, 9999]), "--missing 9999", "--missing 9999", ("2023-04-01", 2)),
+    (monthly("month,n", [1, 4, "x"]), "--units", "--units x=7", ("2023-04-01", 7)),
     (listing("t,n", "1", "2", "2", "3"), "--rows-as-steps", "--rows-as-steps", ("5", 16)),
     (listing("at,n", "7:00", "9:00", "7:00"), "--rows-as-steps", "--rows-as-steps", ("4", 9)),
     ("sales\n1\n4\n2", "--rows-as-steps", "--rows-as-steps", ("4", 2)),
@@ -214,6 +245,11 @@ def test_update_takes_only_the_columns_of_the_model(run):
     assert (refused.code, Path("m.npz").read_bytes()) == (1, before)
     assert "forecasts 'sales', which the new rows lack" in refused.err
     assert "change the values of 72" in run("update m.npz stores_prices.csv --value price").err
+
+
+def test_a_wide_model_takes_no_file_without_any_of_its_series(run):
+    run("fit legend_footer.csv --wide --order 0,1,0 -o m.npz")
+    assert "which the new rows lack" in run("update m.npz", as_file("Date,price\n2022,9")).err
 
 
 @pytest.mark.parametrize("settings", ["", "--end last"])
