@@ -55,12 +55,16 @@ def files(draw):
     layout = draw(st.sampled_from(["long", "newest first", "wide", "across"]))
     table = {"wide": cells.T, "across": cells}.get(layout, cells.stack().rename("sales"))
     table = table[::-1] if layout == "newest first" else table
-    text = table.to_csv(
-        sep=draw(st.sampled_from(",;\t|")), lineterminator=draw(st.sampled_from(["\n", "\r\n"]))
-    )
+    separator, end = draw(st.sampled_from(",;\t|")), draw(st.sampled_from(["\n", "\r\n"]))
+    text = table.to_csv(sep=separator, lineterminator=end)
     text = draw(st.sampled_from(["", "\ufeff", "Sales by shop\n\n"])) + text
     text += draw(st.sampled_from(["", "\n\n", "\nSource: the till\n"]))
-    return text, {"wide": layout == "wide"}, {"decimal": mark, "date_format": spelling}, truth
+    return (
+        text,
+        {"wide": layout == "wide"},
+        {"decimal": mark, "date_format": spelling, "separator": separator},
+        truth,
+    )
 
 
 def values_in(path, **options):

@@ -174,7 +174,7 @@ def _under_header(cells: pd.DataFrame, extent: Extent, separated: bool) -> pd.Da
             first = body[place].first_valid_index()
             raise ValueError(
                 f"Row {first:,} has more cells than the header: {body[place][first]!r}. Is a quote "
-                f"missing? If not, pass `last_row`, or `header_row` 0 and `first_row` {row + 1}."
+                "missing? Or pass `separator` or `last_row`, or `header_row` 0 with `first_row`."
             )
         names[place] = unused(header.get(place, f"column {place + 1}"), list(names.values()))
     return body[list(names)].rename(columns=names)
