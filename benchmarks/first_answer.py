@@ -40,6 +40,6 @@ def run(peers: list[str], cores: int | None) -> None:
 
 
 def _time(folder: str, *words: str) -> float:
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": folder}
+    environment = os.environ | {"ARIMAJAX_CACHE": folder}
     settings = {"cwd": folder, "env": environment, "check": True, "capture_output": True}
     return seconds(lambda: subprocess.run([sys.executable, *words], **settings))

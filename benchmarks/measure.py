@@ -14,6 +14,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any, TypeVar
 
+# A cold time includes compilation, so the timed processes keep no programs unless told to.
+os.environ["ARIMAJAX_CACHE"] = "off"
+
 Result = TypeVar("Result")
 
 # Warm calls are repeated for about this long, and at most this often.

@@ -2,6 +2,8 @@
 
 import os
 import pickle
+import subprocess
+import sys
 import zlib
 
 import jax
@@ -82,8 +84,47 @@ def test_the_cache_is_made_private_and_an_open_one_is_not_used(folder, caplog):
         assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o700, 0o600]
         own.chmod(0o777)
         aj.cache_compilations(own)
-        assert (cache._folder, jax.config.jax_compilation_cache_dir) == (None, None)
+        assert jax.config.jax_compilation_cache_dir is None
         assert "another user owns it or can write to it" in caplog.text
     finally:
         os.umask(umask)
         aj.cache_compilations(usual)
+
+
+def test_the_programs_that_went_unused_the_longest_are_deleted(folder, monkeypatch):
+    aj.stats.acf(Y, 3)
+    (used,) = folder.iterdir()
+    unused = folder / "unused"
+    unused.write_bytes(bytes(10**7))
+    os.utime(used, (0, 0))
+    os.utime(unused, (1, 1))
+    aj.stats.acf(Y, 3)
+    monkeypatch.setattr(cache, "MAX_BYTES", 10**7)
+    aj.stats.acf(Y, 4)
+    assert (used.exists(), unused.exists(), len(list(folder.iterdir()))) == (True, False, 2)
+
+
+def test_the_cache_can_be_moved_or_turned_off_without_touching_jax(folder, monkeypatch):
+    before, moved = dict(jax.config.values), folder.parent / "moved"
+    assert aj.cache_compilations(moved, jitted=False) == moved
+    assert cache._path(aj.fit, ()).parent == moved / "programs"
+    assert (aj.cache_compilations(False), cache._path(aj.fit, ())) == (None, None)
+    assert dict(jax.config.values) == before
+    monkeypatch.setattr(cache, "_folder", None)
+    monkeypatch.setenv("ARIMAJAX_CACHE", str(moved))
+    assert cache._path(aj.fit, ()).parent == moved / "programs"
+    monkeypatch.setenv("ARIMAJAX_CACHE", "off")
+    assert cache._path(aj.fit, ()) is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The cache folder is set as on Linux.")
+@pytest.mark.parametrize("has_platformdirs", [True, False])
+def test_programs_are_kept_by_default_where_a_folder_can_be_found(tmp_path, has_platformdirs):
+    if has_platformdirs:
+        pytest.importorskip("platformdirs")
+    program = "import sys, arimajax as aj; "
+    program += "" if has_platformdirs else "sys.modules['platformdirs'] = None; "
+    environment = {name: x for name, x in os.environ.items() if "CACHE" not in name}
+    command = [sys.executable, "-c", program + "aj.stats.acf([1, 3, 2, 5], 1)"]
+    subprocess.run(command, env=environment | {"XDG_CACHE_HOME": str(tmp_path)}, check=True)
+    assert len(list(tmp_path.glob("arimajax/programs/*"))) == has_platformdirs

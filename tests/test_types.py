@@ -108,7 +108,7 @@ import arimajax
 # Loading is lazy, so each export has to be touched.
 exports = [getattr(arimajax, name) for name in arimajax.__all__]
 arimajax.fit([1.0, 3.0, 2.0], (0, 1, 0))
-assert not {"pandas", "matplotlib", "platformdirs", "tqdm", "statsmodels"} & set(sys.modules)
+assert not {"pandas", "matplotlib", "tqdm", "statsmodels"} & set(sys.modules)
 exports += [getattr(arimajax, name) for name in dir(arimajax)]
 assert {"arimajax.frames", "arimajax.numpyro", "arimajax.plot"} <= set(sys.modules)
 assert all(jax.config.values[name] == value for name, value in before.items())

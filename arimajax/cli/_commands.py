@@ -41,7 +41,6 @@ def run(options: Namespace) -> int:
     options.units = options.units and dict(options.units)
     for name in ("target_col", "future_exog"):  # A list has another meaning.
         given[name] = x[0] if len(x := given.get(name) or []) == 1 else x or None
-    aj.cache_compilations()
     # All programs here are eager ones, which are kept whole, and nobody reads their source lines.
     jax.config.update("jax_enable_compilation_cache", False)
     jax.config.update("jax_traceback_in_locations_limit", 0)

@@ -145,7 +145,7 @@ class Command:
 
     def __call__(self) -> None:
         words = self.line.split()
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(self.folder / words[0])}
+        environment = os.environ | {"ARIMAJAX_CACHE": str(self.folder / words[0])}
         with subprocess.Popen(
             [sys.executable, "-m", "arimajax", *words, "--quiet"],
             cwd=self.folder,
