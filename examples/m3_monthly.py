@@ -13,7 +13,7 @@ history = [np.asarray(item.x, float) for item in items]
 actual = np.array([item.xx for item in items], float)
 print(f"{len(history):,} series on {jax.devices()[0].device_kind}, JAX {jax.__version__}")
 
-for run in ("First call, with compilation", "Second call"):
+for run in ("First call, which compiles or loads", "Second call"):
     start = time.perf_counter()
     fit = aj.fit(history, order=(0, 1, 1), seasonal_order=(0, 1, 1, 12))
     forecast = aj.forecast(fit, 18)
