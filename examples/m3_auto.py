@@ -19,6 +19,6 @@ for frequency, season in (("yearly", 1), ("quarterly", 4), ("monthly", 12)):
 
     scale = np.array([np.abs(y[season:] - y[:-season]).mean() for y in history])[:, None]
     mase = np.mean(np.abs(actual - forecast.mean) / scale)
-    print(f"{frequency}: {fit}, {seconds:.0f} s with compilation, MASE {mase:.3f}")
+    print(f"{frequency}: {fit}, {seconds:.0f} s for a first call, MASE {mase:.3f}")
 
 print(f"\nThe search for {items[-1].sn}:\n{aj.candidates(fit[-1])}")

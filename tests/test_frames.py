@@ -298,6 +298,13 @@ def test_backtest(kind):
     assert_equal(scores.naive_mase.values, expected.metrics(by="series").naive.mase)
 
 
+def test_a_backtest_says_where_its_search_had_no_season():
+    df = table(a=range(14))
+    result = frames.backtest(df, 1, n_origins=4, season_length=4, max_D=0)
+    assert list(result.status) == ["too short for a season"] * 2 + ["converged"] * 2
+    assert set(frames.backtest(df, 1, WALK, n_origins=4, season_length=4).status) == {"converged"}
+
+
 def test_a_backtest_longer_than_the_data():
     with pytest.warns(aj.SeriesWarning, match=r"no data: .* origins \('c'\)"):
         result = frames.backtest(ragged(), 1, WALK, n_origins=21)

@@ -74,6 +74,15 @@ def test_a_regular_calendar_is_taken_as_it_is(freq):
     assert fit.loglik == aj.update(SEASONAL["fit"](y[:100]), y[100:]).loglik
 
 
+def test_rows_that_were_dropped_are_refused_where_they_would_shift_a_season():
+    y = Y.reset_index(drop=True)
+    for function in SEASONAL.values():
+        with pytest.raises(ValueError, match="from 4 to 7"):
+            function(y.drop([5, 6]))
+    assert PLAIN["fit"](y.drop([5, 6])) == PLAIN["fit"](y.drop([5, 6]).to_numpy())
+    assert SEASONAL["fit"](y[::2]).nobs == 26 - 6  # One of two series in a long table.
+
+
 def test_y_and_exog_must_share_their_index():
     for exog in (X[::-1], X.shift(1, freq="MS"), X.reset_index(drop=True), X.price[::-1]):
         with pytest.raises(ValueError, match="indexes of y and exog differ"):
@@ -139,6 +148,8 @@ def test_named_series_are_matched_by_name():
         aj.update(fit, X.iloc[50].rename({"price": "cost"}))
     with pytest.raises(ValueError, match="no names to match"):
         aj.update(aj.fit(X.to_numpy().T, WALK), X.iloc[50])
+    with pytest.raises(ValueError, match="index of search holds labels"):
+        aj.refit(fit, search=pd.Series({"promo": True, "price": False}))
     with pytest.raises(ValueError, match="index of box_cox holds labels"):
         aj.fit([Y, Y], WALK, box_cox=pd.Series({"b": 0, "a": 1}))
 

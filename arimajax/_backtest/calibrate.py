@@ -64,10 +64,8 @@ def calibrate(forecast: Forecast, backtest: Backtest, *, pooled: bool = False) -
 
 def _scores(backtest: Backtest, present: Forecast | None, horizon: int) -> AnyArray:
     """(..., origin, horizon), and NaN where an error says nothing about the next one."""
-    law, schedule = (
-        jax.tree.map(lambda x: x[..., :horizon], backtest.distribution),
-        backtest._schedule,
-    )
+    law = jax.tree.map(lambda x: x[..., :horizon], backtest.distribution)
+    schedule = backtest._schedule
     centre, spread, box_cox = law._transformed or (law.mean, law.std, None)
     if present is not None and (present._transformed is None) == (box_cox is None):
         # A shock that has already widened the model's own interval must not multiply it again.

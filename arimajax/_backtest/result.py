@@ -13,10 +13,11 @@ from arimajax._backtest.windows import Schedule
 from arimajax._estimate.caveats import Caveat, missing_forecasts
 from arimajax._estimate.status import is_ok
 from arimajax._estimate.warning import Mask
-from arimajax._model.mixed import AnyParams, structure_of
+from arimajax._model.mixed import AnyParams, MixedParams, structure_of
 from arimajax._predict.result import Forecast
 from arimajax._runtime.indexing import batch_length, index_batch
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
+from arimajax._select.moves import SEASONS_FOR_A_TERM
 
 
 @jax.tree_util.register_dataclass
@@ -77,6 +78,16 @@ class Backtest:
     @property
     def _caveats(self) -> dict[Caveat, Mask]:
         return missing_forecasts(*untraced((self.ok, self.forecast, self._lacking)))
+
+    @property
+    def _season_dropped(self) -> Mask:
+        """`(..., n_origins)`: where a search had too few values for a seasonal term, and no D."""
+        if not isinstance(self.params, MixedParams):
+            return np.zeros(self.status.shape, bool)
+        own, y = structure_of(untraced(self.params)), np.asarray(self._y)
+        seen = self._schedule.total(~np.isnan(y).reshape(self.status[..., 0].size, y.shape[-1]))
+        short = seen.reshape(self.status.shape) < SEASONS_FOR_A_TERM * own.season
+        return short & (own.season > 1) & (own.P + own.D + own.Q == 0) & np.asarray(self.ok)
 
     def interval(self, level: Any = 0.95) -> tuple[AnyArray, AnyArray]:
         """As for a `Forecast`."""

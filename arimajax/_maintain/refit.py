@@ -18,8 +18,10 @@ from arimajax._maintain.combine import Record, join_records, records
 from arimajax._model.mixed import structure_of
 from arimajax._model.orders import MAX_SEASON
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer, check_broadcasts
+from arimajax._runtime.labels import is_pandas
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.progress import Advance, progress_bar
+from arimajax._runtime.timeline import Timeline
 from arimajax._select.auto import flatten, flatten_given, read_search, select
 from arimajax._select.identify import Data
 from arimajax._select.own import estimate_own
@@ -82,6 +84,8 @@ def refit(
 
 
 def _read_mask(search: Any, batch: tuple[int, ...]) -> AnyArray:
+    if is_pandas(search):
+        Timeline.of(search.index, "search")  # It refuses labels that would be ignored.
     mask = np.asarray(search)
     if mask.dtype != bool:
         raise TypeError(f"search must be True, False or a mask of them; got {search!r}.")

@@ -69,8 +69,7 @@ def forecast(
     """
     fit, caller = open_fit(fit, exog)
     corrected = read_variance(variance)
-    exog = follow(fit._labels.fitting(fit.shape), exog, is_seasonal(fit.params))
-    future = untraced(read_future(exog, horizon, fit._exog.shape[-1], fit.shape))
+    future = untraced(read_future(exog, horizon, fit))
     if cumulative and fit.params.box_cox is not None:
         raise ValueError(
             "Under Box-Cox a total has no closed form. Add up the draws of arimajax.sample_paths."
@@ -82,22 +81,25 @@ def forecast(
     return caller.deliver(result)
 
 
-def follow(past: Labels, exog: Any, seasonal: bool) -> Any:
-    """Future regressors in the order of the fit's, whose times they must go on from."""
-    _, exog, ahead = unlabel(None, exog, False, past)
-    if ahead.timelines:
-        past.then(ahead, "exog", seasonal)
-    return exog
-
-
 def read_variance(variance: Any) -> bool:
     """Whether it is the corrected one."""
     as_choice(variance, "variance", ("corrected", "ml"))
     return bool(variance == "corrected")
 
 
-def read_future(exog: Any, horizon: Any, regressors: int, batch: tuple[int, ...]) -> AnyArray:
-    """The future regressors, (..., horizon, k)."""
+def read_future(exog: Any, horizon: Any, fit: Fit) -> AnyArray:
+    """The future regressors of a fit, (..., horizon, k)."""
+    seasonal, regressors = is_seasonal(fit.params), fit._exog.shape[-1]
+    return read_regressors_after(exog, horizon, regressors, fit.shape, fit._labels, seasonal)
+
+
+def read_regressors_after(
+    exog: Any, horizon: Any, regressors: int, batch: tuple[int, ...], past: Labels, seasonal: bool
+) -> AnyArray:
+    """Future regressors in the order of the past ones, whose times they must go on from."""
+    _, exog, ahead = unlabel(None, exog, False, past)
+    if ahead.timelines:
+        past.fitting(batch).then(ahead, "exog", seasonal)
     horizon = as_integer(horizon, "horizon", 1, MAX_LENGTH)
     future = as_regressors(exog, horizon, "step of the horizon", regressors)
     broadcast_batches(fit=batch, exog=future.shape[:-2])

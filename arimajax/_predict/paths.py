@@ -10,12 +10,10 @@ from jax import Array
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._filter.tile import Task, Tile, run_task
 from arimajax._model.box_cox import restore
-from arimajax._model.mixed import is_seasonal
 from arimajax._model.params import box_cox_of
 from arimajax._model.polynomials import extend
 from arimajax._predict.bounds import Extent
 from arimajax._predict.forecast import (
-    follow,
     forecast_sigma,
     read_future,
     read_variance,
@@ -67,8 +65,7 @@ def sample_paths(
     """
     bits, kind = read_key(key)
     fit, caller = open_fit(fit, exog, bits if isinstance(bits, jax.core.Tracer) else None)
-    exog = follow(fit._labels.fitting(fit.shape), exog, is_seasonal(fit.params))
-    future, bits = untraced((read_future(exog, horizon, fit._exog.shape[-1], fit.shape), bits))
+    future, bits = untraced((read_future(exog, horizon, fit), bits))
     steps, corrected = future.shape[-2], read_variance(variance)
     count = as_integer(n_paths, "n_paths", 1, _MAX_DRAWS // steps)
     task = Task(_paths, (steps, count, bool(bootstrap), kind), steps * count)

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 TABLE, PICTURE, MODEL, TABLE_MODEL = "a table", "a picture", "a model", "a table's models"
+PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SUFFIXES = {
-    TABLE: (".csv", ".tsv", ".txt", ".parquet", ".pq"),
+    TABLE: (".csv", ".tsv", ".txt", *PARQUET),
     PICTURE: (".png", ".svg", ".pdf", ".jpg", ".jpeg"),
     TABLE_MODEL: (".npz",),
 }

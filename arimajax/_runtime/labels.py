@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeGuard, TypeVar
 
 import numpy as np
 
-from arimajax._runtime.timeline import Timeline
+from arimajax._runtime.timeline import Timeline, refuse_dropped_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -120,6 +120,8 @@ def unlabel(
     regressors = known or next(filter(None, map(_column_names, tables)), ())
     tables = [_in_order(x, regressors) for x in tables]
 
+    for one in filter(is_pandas, values if seasonal else ()):
+        refuse_dropped_rows(one.index, name)
     timelines = []
     for place in range(max(len(values), len(tables))):
         own, table = (x[place % len(x)] if x else None for x in (values, tables))

@@ -101,6 +101,14 @@ class Timeline(NamedTuple):
         )
 
 
+def refuse_dropped_rows(index: "pd.Index", name: str) -> None:
+    """Row numbers that go up by one but for some gaps are what `dropna` leaves behind."""
+    if index.dtype.kind in "iu" and len(index) > 2:
+        gaps = np.diff(index.to_numpy(float, na_value=np.nan))
+        if gaps.min() > 0 and np.median(gaps) == 1:
+            Timeline("numbers", index.to_numpy("<f8").tobytes()).check_steps(name, seasonal=True)
+
+
 def _skips_only_closed_times(since: NDArray[np.float64], step: float) -> bool:
     """Whether every day, or every week, has just the same times open."""
     for cycle in (_DAY, 7 * _DAY):

@@ -10,9 +10,8 @@ from arimajax._estimate.result import make_fit
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._model.mixed import structure_of
 from arimajax._predict.forecast import (
-    follow,
     predict,
-    read_future,
+    read_regressors_after,
     warn_of_missing_forecasts,
     warn_of_unknown_effects,
 )
@@ -67,8 +66,8 @@ def ensemble_forecast(
     count_lost_values(y, exog)
     if exog.shape[-1] and future_exog is None:
         raise ValueError(f"With exog, pass future_exog of shape (..., horizon, {exog.shape[-1]}).")
-    future_exog = follow(labels.fitting(batch), future_exog, season_length != 1)
-    future = np.asarray(read_future(future_exog, horizon, exog.shape[-1], batch))
+    past = exog.shape[-1], batch, labels, season_length != 1
+    future = np.asarray(read_regressors_after(future_exog, horizon, *past))
     host = caller.host
 
     positive = np.where((y <= 0).any(-1, keepdims=True), np.nan, y)

@@ -13,6 +13,7 @@ from arimajax._select.options import Options
 # With fewer values than this, a (2, d, 2) that beats the simple models has mostly found a chance
 # cycle.
 _SHORT = 50
+SEASONS_FOR_A_TERM = 3
 _STEPS = [step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)]
 # The neighbours of Hyndman and Khandakar (2008): p and q, or P and Q, move by one; or the constant.
 _MOVES = np.array(
@@ -34,7 +35,8 @@ class Bounds(NamedTuple):
         season, third = profile.season, profile.count // 3
         # Seasonal terms need three seasons each, and must stay within the longest lag.
         room = (MAX_LAG - options.widths.p - options.widths.q - profile.d) // season - profile.D
-        reach = np.where(season > 1, np.clip(third // season, 0, np.maximum(room, 0)), 0)
+        terms = profile.count // (SEASONS_FOR_A_TERM * season)
+        reach = np.where(season > 1, np.clip(terms, 0, np.maximum(room, 0)), 0)
         P, Q = np.minimum(options.max_P, reach), np.minimum(options.max_Q, reach)
         # A plain term must not stand at the lag of a seasonal one.
         p = np.minimum(options.max_p, np.where(P > 0, np.minimum(third, season - 1), third))

@@ -14,9 +14,7 @@ import pyarrow as pa
 from pyarrow import compute
 
 from arimajax._runtime import files
-from arimajax._runtime.files import PICTURE, SUFFIXES, TABLE, TABLE_MODEL
-from arimajax.frames._cells import PARQUET, WORKBOOKS
-from arimajax.frames._numbers import TEXT
+from arimajax._runtime.files import PARQUET, PICTURE, SUFFIXES, TABLE, TABLE_MODEL, WORKBOOKS
 
 _NAMES = {TABLE: "tables are written as .csv or .parquet", TABLE_MODEL: "use a name like model.npz"}
 _NAMES[PICTURE] = f"--plot needs a file that ends in one of {', '.join(SUFFIXES[PICTURE])}"
@@ -83,4 +81,4 @@ def _as_text(column: pd.Series) -> pd.Series:
 
 def _inert(text: pd.Series) -> pd.Series:
     """A spreadsheet would run what starts like a formula, unless an apostrophe comes first."""
-    return text.astype(TEXT).str.replace(r"^([=+@\t\r-])", r"'\1", regex=True)
+    return text.astype("string").str.replace(r"^([=+@\t\r-])", r"'\1", regex=True)

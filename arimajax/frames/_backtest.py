@@ -9,6 +9,7 @@ import numpy as np
 
 import arimajax as aj
 from arimajax._backtest.windows import Schedule
+from arimajax._estimate.caveats import Caveat
 from arimajax._runtime.inputs import MAX_LENGTH
 from arimajax.frames import _dask
 from arimajax.frames._clock import Integers
@@ -110,7 +111,8 @@ class TableBacktest:
         panel, horizon, origins = self._panel, self._horizon, self._origins
         parts = []
         for index, test in self._parts:
-            status = outcomes(test.status[..., None].repeat(horizon, -1), test._caveats)
+            caveats = {Caveat.SEASON_DROPPED: test._season_dropped[..., None]} | test._caveats
+            status = outcomes(test.status[..., None].repeat(horizon, -1), caveats)
             own = {"actual": test.actual, **points(test.distribution, read_levels(level))}
             parts.append((index, own | {"model": structure(test.params), "status": status}))
         table, steps, found = Table(panel.rows), np.arange(1, horizon + 1), gather(parts)

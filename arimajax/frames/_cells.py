@@ -15,11 +15,11 @@ import pandas as pd
 import pyarrow as pa
 import python_calamine
 
+from arimajax._runtime.files import PARQUET, WORKBOOKS
 from arimajax.frames._dates import DATED_NUMBER, is_date
 from arimajax.frames._numbers import MISSING, TEXT, read_shape
 from arimajax.frames._source import key, listed, plain_pandas, say, unused
 
-PARQUET, WORKBOOKS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # The rows and columns that the header is looked for in, and the bytes that the separator is.
 _TOP, _LEFT, _SAMPLE = 100, 30, 2**16
 _TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|mean|average)\W*")

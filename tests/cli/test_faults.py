@@ -152,6 +152,7 @@ ASKED = [
     ("item,Jan 01,Jan 08,Jan 15\na,1,4,2", "--rows-as-steps", "--rows-as-steps", ("a", "4", 2)),
     (monthly("month,n", [1, 4, 2, 9999]), "--missing 9999", "--missing 9999", ("2023-04-01", 2)),
     (monthly("month,n", [1, 4, "x"]), "--units", "--units x=7", ("2023-04-01", 7)),
+    ("n\n2021,1\n2022,4\n2023,2", "--header-row 0", "--header-row 0 --first-row 2", ("2024", 2)),
     (listing("t,n", "1", "2", "2", "3"), "--rows-as-steps", "--rows-as-steps", ("5", 16)),
     (listing("at,n", "7:00", "9:00", "7:00"), "--rows-as-steps", "--rows-as-steps", ("4", 9)),
     ("sales\n1\n4\n2", "--rows-as-steps", "--rows-as-steps", ("4", 2)),
