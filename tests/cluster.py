@@ -34,8 +34,8 @@ if __name__ == "__main__":
             cluster_detection_method="deactivate",
         )
     rows, gather = [], eager._gather
-    eager._gather = lambda chunks, *rest: (
-        rows.append(list(map(len, chunks))) or gather(chunks, *rest)
+    eager._gather = lambda keys, *rest: (
+        rows.append([len(key[0]) for key in keys]) or gather(keys, *rest)
     )
     y, mesh = walks(), Mesh(np.array(jax.devices()), "series")
     sharded = jax.make_array_from_callback(

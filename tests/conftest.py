@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import arimajax as aj
-from arimajax._runtime import eager
+from arimajax._runtime import eager, ledger
 
 # The package must work under the strictest settings, and with x64 off as it is by default.
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -35,6 +35,18 @@ def _shared_compilations(tmp_path_factory):
     base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(base / "compiled"))
     aj.cache_compilations(os.environ["JAX_COMPILATION_CACHE_DIR"])
+
+
+@pytest.fixture(autouse=True)
+def _fresh_ledger():
+    """Which programs a test gets does not depend on the tests before it."""
+    ledger._lost.clear()
+
+
+@pytest.fixture
+def own_programs(monkeypatch):
+    """Even a small batch runs as a large one does."""
+    monkeypatch.setattr(ledger, "SMALL_BATCH", -1)
 
 
 @pytest.fixture

@@ -4,28 +4,26 @@ import inspect
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import jax
 import numpy as np
 
 from arimajax._backtest.result import Backtest
 from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
 from arimajax._estimate.caveats import warn_of_caveats
-from arimajax._estimate.estimation import Estimates
-from arimajax._estimate.fit import estimate, read_lambdas, read_plan
+from arimajax._estimate.fit import read_arima, read_box_cox
 from arimajax._estimate.fixed import fixed_leaves, read_fixed
-from arimajax._estimate.recipe import GivenOrders, OwnOrders
+from arimajax._estimate.models import Arima
+from arimajax._estimate.recipe import Model
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
+from arimajax._filter.panel import Panel
 from arimajax._model.mixed import structure_of
 from arimajax._model.orders import MAX_SEASON
-from arimajax._model.params import arma_of
 from arimajax._predict.forecast import read_variance
+from arimajax._runtime.indexing import unflatten
 from arimajax._runtime.inputs import as_integer, as_sample
 from arimajax._runtime.precision import AnyArray, Caller
-from arimajax._runtime.progress import Advance, progress_bar
-from arimajax._select.auto import flatten_given, read_search, select
-from arimajax._select.identify import Data
-from arimajax._select.search import take
+from arimajax._runtime.progress import progress_bar
+from arimajax._select.auto import read_search
 
 FutureExog = Literal["known", "held"] | Sequence[Literal["known", "held"]] | None
 
@@ -85,25 +83,30 @@ def backtest(
     count_lost_values(y, exog)
     schedule = Schedule.read(y.shape[-1], horizon, n_origins, step, window, refit_every)
     corrected = read_variance(variance)
-    plan: GivenOrders | OwnOrders
+    model: Model
     if order is None:
         if seasonal_order is not None or warm_start:
             name = "warm_start" if warm_start else "seasonal_order"
             raise ValueError(f"{name} needs an order. For a search, pass season_length alone.")
         season = 1 if season_length is None else season_length
-        plan, given = read_search(season, box_cox, options, batch)
+        model, given = read_search(season, options, batch)
     else:
-        plan, given = _read_fit(order, seasonal_order, box_cox, options, exog.shape[-1], batch)
-        season = plan.orders.season if season_length is None else season_length
+        model, given = _read_fit(order, seasonal_order, options, exog.shape[-1], batch)
+        season = model.orders.season if season_length is None else season_length
         as_integer(season, "With an order, season_length", 1, MAX_SEASON)
-    walk, given = Walk(y, exog, schedule, future_exog, caller), flatten_given(given, batch)
+    model, panel = read_box_cox(box_cox, model, Panel.of(y, exog).knowing(given=given))
+    walk = Walk(panel, schedule, future_exog, caller.host)
 
-    with progress_bar(walk.size * len(schedule.refits), progress, "fits") as advance:
-        refits = _estimate(walk, plan, given, bool(warm_start), advance)
-    # A season that is detected is the first origin's, which knows nothing of the later ones.
-    found = structure_of(refits.params).season[:, 0] if season == "auto" else season
-    seasons = np.broadcast_to(found, walk.size).astype(np.int32)
-    result = walk.deliver(walk.forecast(refits, seasons, corrected), caller)
+    with progress_bar(panel.size * len(schedule.refits), progress, "fits") as advance:
+        refits = walk.estimate(model, advance, bool(warm_start))
+        # A season that is detected is the first origin's, which knows nothing of the later ones.
+        found = (
+            structure_of(refits.params).season[:: len(schedule.refits)]
+            if season == "auto"
+            else season
+        )
+        seasons = np.broadcast_to(found, panel.size).astype(np.int32)
+        result = caller.deliver(unflatten(walk.forecast(refits, seasons, corrected), batch))
     warn_of_failures(np.asarray(result.status), "Backtest", "origins")
     warn_of_caveats(result._caveats, "origins")
     return result
@@ -116,37 +119,13 @@ def read_caller(*inputs: Any) -> Caller:
 def _read_fit(
     order: Any,
     seasonal_order: Any,
-    box_cox: Any,
     options: dict[str, Any],
     regressors: int,
     batch: tuple[int, ...],
-) -> tuple[GivenOrders, dict[str, AnyArray]]:
-    names = list(inspect.signature(read_plan).parameters)[3:]
+) -> tuple[Arima, dict[str, AnyArray]]:
+    names = list(inspect.signature(read_arima).parameters)[2:]
     if unknown := sorted(options.keys() - set(names)):
         raise TypeError(f"Unknown option {unknown[0]!r}. With an order: {', '.join(names)}.")
     held = fixed_leaves(options.pop("fixed", None))
-    plan = read_plan(order, seasonal_order, box_cox, held, **options)
-    return plan, read_lambdas(box_cox, batch) | read_fixed(held, plan.orders, regressors, batch)
-
-
-def _estimate(
-    walk: Walk,
-    plan: GivenOrders | OwnOrders,
-    given: dict[str, AnyArray],
-    warm_start: bool,
-    advance: Advance,
-) -> Estimates:
-    """At each refit."""
-    first, origins = None, walk.schedule.refits
-
-    def estimator(data: Data, series: AnyArray) -> Estimates:
-        if isinstance(plan, OwnOrders):
-            return select(plan, *data, take(given, series), 1, walk.caller, advance).ranked(0)
-        init = None if first is None else arma_of(take(first.params, (series, 0)))
-        return estimate(plan, *data, take(given, series), walk.caller, advance, init)
-
-    if not warm_start:
-        return walk.estimate(estimator, origins)
-    first = walk.estimate(estimator, origins[:1])
-    later = walk.estimate(estimator, origins[1:])
-    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), first, later)
+    model = read_arima(order, seasonal_order, held, **options)
+    return model, read_fixed(held, model.orders, regressors, batch)

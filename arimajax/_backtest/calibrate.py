@@ -1,6 +1,5 @@
 """Set the width of intervals from a backtest's errors."""
 
-import dataclasses
 import math
 
 import jax
@@ -10,6 +9,7 @@ from arimajax._backtest.compare import as_backtest
 from arimajax._backtest.result import Backtest
 from arimajax._estimate.warning import list_series, warn
 from arimajax._model.box_cox import transform
+from arimajax._predict.distributions import core_of, with_scores
 from arimajax._predict.result import Forecast
 from arimajax._runtime.precision import AnyArray, Caller, untraced
 
@@ -59,21 +59,19 @@ def calibrate(forecast: Forecast, backtest: Backtest, *, pooled: bool = False) -
     scores = np.sort(scores.swapaxes(-1, -2))
     scores = scores if scores.shape[-1] else np.full((horizon, 1), np.nan)
     _warn_of_missing(np.isnan(scores[..., 0]) & (np.asarray(forecast.std) > 0))
-    return dataclasses.replace(forecast, _scores=caller.deliver(scores))
+    return Forecast(forecast.mean, forecast.std, with_scores(forecast._law, caller.deliver(scores)))
 
 
 def _scores(backtest: Backtest, present: Forecast | None, horizon: int) -> AnyArray:
     """(..., origin, horizon), and NaN where an error says nothing about the next one."""
     law = jax.tree.map(lambda x: x[..., :horizon], backtest.distribution)
     schedule = backtest._schedule
-    centre, spread, box_cox = law._transformed or (law.mean, law.std, None)
-    if present is not None and (present._transformed is None) == (box_cox is None):
+    (centre, spread), box_cox = core_of(law._law)
+    if present is not None:
         # A shock that has already widened the model's own interval must not multiply it again.
-        _, now, own = jax.tree.map(
-            lambda x: x[..., None, :], present._transformed or (present.mean, present.std, None)
-        )
-        alike = np.isfinite(now)
-        if box_cox is not None:
+        (_, now), own = jax.tree.map(lambda x: x[..., None, :], core_of(present._law))
+        alike = np.isfinite(now) & ((own is None) == (box_cox is None))
+        if box_cox and own:
             alike = alike & (box_cox.power == own.power) & (box_cox.scale == own.scale)
         spread = np.where(alike, np.maximum(spread, now / _MOST_WIDENING), spread)
     seen = ~np.isnan(backtest._y).reshape(math.prod(backtest.shape), backtest._y.shape[-1])

@@ -12,21 +12,18 @@ from arimajax._backtest.backtest import FutureExog, read_caller
 from arimajax._backtest.metrics import LOSSES, mean_of
 from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
-from arimajax._estimate.estimation import Estimates
-from arimajax._estimate.fit import is_auto, read_lambdas
-from arimajax._estimate.recipe import OwnOrders, Recipe
-from arimajax._estimate.result import Fit, make_fit, own_copy, simplify
+from arimajax._estimate.fit import read_box_cox
+from arimajax._estimate.models import OwnOrders
+from arimajax._estimate.result import Fit, hand_over
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._evaluate.report import Summary, Table
+from arimajax._filter.panel import Panel
 from arimajax._model.orders import MAX_SEASON, Orders
 from arimajax._model.structure import Structure
+from arimajax._runtime.indexing import unflatten
 from arimajax._runtime.inputs import as_choice, as_integer, as_sample
 from arimajax._runtime.precision import AnyArray
-from arimajax._runtime.progress import progress_bar
-from arimajax._select.auto import flatten, flatten_given
-from arimajax._select.identify import Data
-from arimajax._select.own import estimate_own
-from arimajax._select.search import take
+from arimajax._runtime.progress import progress_bar, silent
 
 MAX_CANDIDATES = 10_000
 
@@ -116,22 +113,14 @@ def select_by_backtest(
     y, exog, batch, labels = as_sample(y, exog, season > 1)
     count_lost_values(y, exog)
     schedule = Schedule.read(y.shape[-1], horizon, n_origins, step, window, refit_every)
-    plan, lambdas = OwnOrders(auto_box_cox=is_auto(box_cox)), read_lambdas(box_cox, batch)
-    walk, given = Walk(y, exog, schedule, future_exog, caller), flatten_given(lambdas, batch)
-
-    def test(model: AnyArray) -> Any:
-        def estimator(data: Data, series: AnyArray) -> Estimates:
-            found = estimate_own(plan, data, take(given, series), Structure(*model), walk.caller)
-            advance(len(series))
-            return found
-
-        refits = walk.estimate(estimator, schedule.refits)
-        return walk.forecast(refits, np.full(walk.size, season), True)
-
-    forecasts = []
+    model, panel = read_box_cox(box_cox, OwnOrders(), Panel.of(y, exog))
+    walk, forecasts = Walk(panel, schedule, future_exog, caller.host), []
     with progress_bar(len(table) * walk.size * len(schedule.refits), progress, "fits") as advance:
-        for model in table:
-            forecasts.append((result := test(model)).distribution)
+        for row in table:
+            structure = Structure._make(row.reshape(-1, *[1] * len(walk.windows.shape)))
+            walk.windows = walk.windows.knowing(structure=structure)
+            result = walk.forecast(walk.estimate(model, advance), np.full(walk.size, season), True)
+            forecasts.append(result.distribution)
 
     scorer = result._scorer(0.95, (0.1, 0.5, 0.9), "series")
     missed = np.isnan([x.mean for x in forecasts]) & np.isfinite(scorer.actual)
@@ -142,15 +131,13 @@ def select_by_backtest(
     sizes = np.broadcast_to(table[:, [0, 2, 3, 5, 7]].sum(1)[:, None], score.shape)
     best = np.lexsort((sizes, score, failed), axis=0)[0].astype(np.int32)
 
-    first = max(0, y.shape[-1] - (schedule.window or y.shape[-1]))
-    y, exog = own_copy(y[..., first:], exog[..., first:, :])
-    found = estimate_own(plan, flatten(y, exog, batch), given, Structure(*table[best].T), caller)
-    found, *columns = jax.tree.map(
-        lambda x: x.reshape(batch + x.shape[1:]), (found, score.T, failed.T, best)
+    winners, *columns = unflatten((Structure(*table[best].T), score.T, failed.T, best), batch)
+    panel = panel.last(schedule.window or panel.length).knowing(
+        given=panel.facts.given, structure=winners
     )
+    found = model.fit(panel, caller, silent)
     warn_of_failures(found.status)
-    recipe = Recipe.of(plan, batch, **lambdas)
-    fit = simplify(make_fit(found, y, exog, caller, labels.last(y.shape[-1]), recipe))
+    fit = hand_over(found, caller, labels.last(panel.length))
     return Selected(fit, caller.deliver(Scores(table[:, :7], *columns)))
 
 

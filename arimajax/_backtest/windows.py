@@ -1,20 +1,13 @@
 """What is known at each origin."""
 
 import dataclasses
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy
-from numpy.lib.stride_tricks import sliding_window_view
 
 from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
 from arimajax._runtime.precision import AnyArray
-from arimajax._select.identify import Data
 
-# The numbers that are copied out of the series at a time.
-_BLOCK = {"cpu": 2**23}
-_DEVICE_BLOCK = 2**28
 MAX_FORECASTS = 2**31
 
 
@@ -63,46 +56,6 @@ class Schedule:
         sums = np.pad(np.cumsum(x, axis=1), ((0, 0), (1, 0)))
         start = np.clip(self.origins - (self.window or MAX_LENGTH), 0, None) + lag
         return sums[:, self.origins] - sums[:, np.minimum(start, self.origins)]
-
-    def peak(self, y: AnyArray) -> AnyArray:
-        """The largest finite value of `y` (series, time) in each window, and at least 0."""
-        y = np.where(np.isfinite(y), np.maximum(y, 0), 0)
-        size = min(self.window or MAX_LENGTH, y.shape[1])
-        running = scipy.ndimage.maximum_filter1d(y, size, mode="constant", origin=(size - 1) // 2)
-        return running[:, self.origins - 1]
-
-
-class Windows:
-    """The columns before any origin, padded on the left to one width and copied only on demand."""
-
-    def __init__(self, data: Data, schedule: Schedule, platform: str) -> None:
-        last = int(schedule.origins[-1])
-        self.width = min(schedule.window or last, last)
-        self.padding = max(0, self.width - schedule.first)
-        self.views = [
-            sliding_window_view(self._padded(x[:, :last]), self.width, axis=1) for x in data
-        ]
-        numbers = max(self.width, 160) * (1 + data.exog.shape[-1])
-        self.block = max(1, _BLOCK.get(platform, _DEVICE_BLOCK) // numbers)
-
-    def _padded(self, x: AnyArray) -> AnyArray:
-        widths = [(0, 0), (self.padding, 0), (0, 0)][: x.ndim]
-        return np.pad(x, widths, constant_values=np.nan) if self.padding else x
-
-    def blocks(self, series: AnyArray, origins: AnyArray) -> Iterator[tuple[slice, Data]]:
-        """The windows of (series, origin) pairs, a block at a time. There is at least one."""
-        y, exog = self.views
-        count = max(1, -(-len(series) // self.block))
-        for index in range(count):
-            rows = slice(index * len(series) // count, (index + 1) * len(series) // count)
-            start = origins[rows] + self.padding - self.width
-            regressors = exog[series[rows] if len(exog) > 1 else 0, start]
-            yield rows, Data(y[series[rows], start], regressors.swapaxes(1, 2))
-
-
-def pairs(size: int, origins: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """Every series with every origin."""
-    return np.arange(size).repeat(len(origins)), np.tile(origins, size)
 
 
 def read_future_exog(future_exog: Any, regressors: int) -> AnyArray:

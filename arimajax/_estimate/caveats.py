@@ -5,10 +5,10 @@ import enum
 import numpy as np
 from numpy.typing import NDArray
 
-from arimajax._estimate.recipe import OwnOrders
 from arimajax._estimate.result import Fit
 from arimajax._estimate.warning import Mask, list_series, warn
 from arimajax._model.mixed import structure_of
+from arimajax._runtime.precision import AnyArray, namespace
 
 
 class Caveat(enum.Enum):
@@ -37,13 +37,7 @@ def season_dropped(fit: Fit) -> Mask:
     """Where a search was given a season, and had too few values for any seasonal model."""
     if fit._candidates is None:
         return np.zeros(fit.shape, bool)
-    wanted = [
-        isinstance(method, OwnOrders)
-        and method.season_length is not None
-        and any(dict(method.options).get(name, 1) for name in ("max_P", "max_Q"))
-        and dict(method.options).get("max_seasonal_order") != 0
-        for method in fit._recipe.methods
-    ]
+    wanted = [model.seeks_season for model in fit._recipe.models]
     tried = np.any(fit._candidates.orders[..., 3:], axis=(-2, -1))
     seasonal = structure_of(fit.params).season > 1
     return np.array(wanted)[fit._recipe.index] & seasonal & ~tried & fit.ok
@@ -59,11 +53,11 @@ def period_unseen(fit: Fit) -> Mask:
     return unseen & fit.ok
 
 
-def sees_every_period(seen: Mask, season: int) -> Mask:
+def sees_every_period(seen: AnyArray, season: int) -> AnyArray:
     """Whether each place in the season is among those that are flagged along the last axis."""
     *batch, length = seen.shape
-    padded = np.pad(seen, [*[(0, 0)] * len(batch), (0, -length % season)])
-    return np.asarray(padded.reshape(*batch, -(-length // season), season).any(-2).all(-1))
+    padded = namespace(seen).pad(seen, [*[(0, 0)] * len(batch), (0, -length % season)])
+    return padded.reshape(*batch, -(-length // season), season).any(-2).all(-1)
 
 
 def lacks_regressor(beta: NDArray[np.float64], future: NDArray[np.float64]) -> Mask:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,23 +11,23 @@ import optax
 from jax import Array
 
 from arimajax._estimate.fixed import Fixed, overlay
-from arimajax._estimate.narrow import in_two_precisions
 from arimajax._estimate.objective import Objective, Profile, Sample, place
 from arimajax._estimate.regression import Design, Standard, standardise
-from arimajax._estimate.starts import Tries
+from arimajax._estimate.single_precision import in_two_precisions
+from arimajax._estimate.starts import Restarts
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._filter.series import observed_steps, rounding_noise
-from arimajax._model.box_cox import BoxCox, log_slopes, transform, vanishes
+from arimajax._model.box_cox import BoxCox, Tally, transform
 from arimajax._model.constraints import any_in_polynomial, round_inside
 from arimajax._model.orders import Orders
-from arimajax._model.params import Params, build_params
+from arimajax._model.params import Coefficients, Params, build_params, map_leaves
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
 from arimajax._optimize.bfgs import bfgs
 from arimajax._optimize.driver import Limits, Queue, Solution, minimize
-from arimajax._runtime.job import Rows
+from arimajax._runtime.job import Job
 from arimajax._runtime.loops import map_tiles
-from arimajax._runtime.precision import AnyArray
+from arimajax._runtime.precision import AnyArray, namespace
 from arimajax._runtime.sizes import Target
 
 # Not a round number, so that full steps from a round start do not land on the MA boundary.
@@ -44,18 +44,35 @@ class Estimates(NamedTuple):
     loglik: AnyArray
     nobs: AnyArray
     status: AnyArray
+    evaluations: AnyArray
+    remaining_gain: AnyArray
     variance_correction: AnyArray
 
+    def masked(self) -> "Estimates":
+        """With NaN for the results of series that failed."""
+        ok = is_ok(self.status)
+        if isinstance(ok, np.ndarray) and ok.all():
+            return self
 
-class Given(NamedTuple):
-    """What a series may bring beside its data."""
+        def mask(x: AnyArray, ndim: int = 0) -> AnyArray:
+            return namespace(ok, x).where(ok[..., None] if ndim else ok, x, np.nan)
 
-    init: Arma | None
-    box_cox: Array | None
-    structure: Structure | None  # Its own orders, within those of the job.
-    tries: Tries | None = None  # By default, the ridges unless it has `init`.
+        floats = {
+            x: mask(getattr(self, x)) for x in ("loglik", "remaining_gain", "variance_correction")
+        }
+        return self._replace(params=map_leaves(mask, self.params, Coefficients.LEAVES), **floats)
+
+
+class FitInputs(NamedTuple):
+    """What a series brings beside its data."""
+
+    limits: Limits
+    start: Arma | None
+    power: Array | None
+    structure: Structure | None = None  # Its own orders, within those of the program.
+    restarts: Restarts | None = None  # By default, the ridges unless it has a start.
     fixed: Fixed | None = None
-    bar: Array | None = None  # Give up on it once this log-likelihood seems out of reach.
+    loglik_needed: Array | None = None  # Give up on it once this seems out of reach.
 
 
 class _Prepared(NamedTuple):
@@ -64,14 +81,14 @@ class _Prepared(NamedTuple):
     spare: Array  # The observations beyond the coefficients.
     box_cox: BoxCox | None
     log_jacobian: Array
-    bar: Array | None  # On the scale of the objective.
+    needed: Array | None  # The log-likelihood that is needed, on the scale of the objective.
 
 
 @dataclasses.dataclass(frozen=True)
-class FitJob:
+class Estimator:
+    """A program of whole chunks, since its lanes take their next series from a queue."""
+
     design: Design
-    regressors: int
-    limits: Limits
     dtype: np.dtype[Any]  # Of the results.
     exact: bool = True
     optimizer: optax.GradientTransformation | None = None
@@ -79,36 +96,39 @@ class FitJob:
     slots: int | None = None  # The most ARMA coefficients to estimate, where series differ.
     float32: bool = False  # Whether to search in float32 first.
     fused: bool = False
-    alone: ClassVar[bool] = True
 
     @property
     def orders(self) -> Orders:
         return self.design.orders
 
-    def footprint(self) -> tuple[int, int]:
+    def job(self, regressors: int) -> Job:
         n = self.slots or sum(self.orders.sizes)
-        columns = self.regressors + self.design.constant + 1
+        columns = regressors + self.design.constant + 1
         state = self.orders.state_numbers(self.design.gaps)
         # The table of gains that pin down the differencing is stored with each series.
         table = (sum(self.orders.lags) + 1) ** 2 if self.design.gaps else 0
         gls = columns * (columns + self.orders.longest_lag) if columns > 1 else 0
-        return max(state * (n + 1) + n * n, gls), table + 2 * (n + columns)
+        state, results = max(state * (n + 1) + n * n, gls), table + 2 * (n + columns)
+        return Job(self, (), state, results, passes=8 * n + 1, queued=True, build="own")
 
-    def __call__(self, rows: Rows, count: Array, target: Target) -> Estimates:
+    def __call__(
+        self, target: Target, count: Array, y: Array, exog: Array, given: FitInputs
+    ) -> Estimates:
         objective = Objective(self.orders, self.exact, target._replace(fused=self.fused))
+        limits = Limits(*(x[0] for x in given.limits))
         prepare = functools.partial(self.prepare, target=target)
-        sample, start, prepared = map_tiles(prepare, (*rows.history, rows.other), count, target)
+        sample, start, prepared = map_tiles(prepare, (y, exog, given), count, target)
         solution = None
         if sum(self.orders.sizes):
-            queue = Queue(sample, start, 1 / sample.nobs, count, prepared.bar)
+            queue = Queue(sample, start, 1 / sample.nobs, count, prepared.needed)
             optimizer = optax.with_extra_args_support(self.optimizer or bfgs(_MAX_STEP))
             solve = in_two_precisions if self.float32 else minimize
-            solution = solve(objective, queue, optimizer, self.limits, target)
+            solution = solve(objective, queue, optimizer, limits, target)
         report = functools.partial(self.report, objective)
-        return map_tiles(report, (sample, rows.other, prepared, solution), count, target)
+        return map_tiles(report, (sample, given, prepared, solution), count, target)
 
     def prepare(
-        self, raw: Array, exog: Array, given: Given, target: Target
+        self, raw: Array, exog: Array, given: FitInputs, target: Target
     ) -> tuple[Sample, Array, _Prepared]:
         box_cox = self.transformation(raw, given)
         y, structure, fixed = transform(raw, box_cox), given.structure, given.fixed
@@ -117,17 +137,19 @@ class FitJob:
             rest, x, self.design, target, structure, fixed and fixed.mean
         )
         free = self.free(given, len(y.T))
-        jacobian = jnp.sum(log_slopes(raw, box_cox, series.counted), axis=0)
-        terms = jnp.sum(free, axis=0, dtype=jnp.int32) + jnp.sum(standard.kept, axis=0)
+        jacobian, vanished = jnp.zeros_like(standard.spread), jnp.zeros_like(standard.finite)
+        if box_cox and (tally := Tally.of(raw, box_cox, series.counted)):
+            jacobian, vanished = tally.log_jacobian(box_cox), tally.vanished
+        terms = jnp.sum(free, axis=0, dtype=jnp.int32) + jnp.sum(standard.independent, axis=0)
         spare = standard.nobs - terms
         conditioned = 0 if self.exact else self.orders.ar_degree
         status = first_that_holds(
             Status.CONVERGED,
             (~standard.finite, Status.NOT_FINITE),
             (~standard.has_data, Status.NO_DATA),
-            (vanishes(raw, box_cox), Status.LOW_PRECISION),
+            (vanished, Status.LOW_PRECISION),
             ((spare <= conditioned) | (standard.noiseless & (spare < _SPARE)), Status.TOO_SHORT),
-            (self.is_rounded_away(y, exog, standard, given.box_cox), Status.LOW_PRECISION),
+            (self.is_rounded_away(y, exog, standard, given.power), Status.LOW_PRECISION),
             (standard.noiseless, Status.EXACT_FIT),
         )
         # A series that needs no optimiser gets no time steps, and leaves its lane at once.
@@ -135,35 +157,32 @@ class FitJob:
         start = jnp.zeros((sum(self.orders.sizes), *status.shape))
         cold = jnp.ones(status.shape, bool)
         direct = fixed and any_in_polynomial(~free, self.orders)
-        if given.init is not None:
-            warm = Objective(self.orders, self.exact, target).coordinates(given.init, direct)
+        if given.start is not None:
+            warm = Objective(self.orders, self.exact, target).coordinates(given.start, direct)
             cold = jnp.any(jnp.isnan(warm), axis=0)
             start = jnp.where(cold, start, warm)
         nobs = jnp.where(status == Status.CONVERGED, standard.nobs, jnp.nan)
         placement, always = place(free, self.slots) if self.slots else None, jnp.ones_like(cold)
-        tries, sizes = (
-            given.tries or Tries(~always, cold, always, always),
-            structure and structure.sizes,
-        )
-        sample = Sample(series, nobs, tries, sizes, placement, fixed and fixed.arma, direct)
-        bar = (
-            None if given.bar is None else (standard.loglik(1.0, 0.0) + jacobian - given.bar) / nobs
-        )
-        prepared = _Prepared(standard, status, spare, box_cox, jacobian, bar)
+        restarts = given.restarts or Restarts(~always, ~always, always, always)
+        restarts = restarts._replace(ridges=restarts.ridges | cold)
+        sizes, needed = structure and structure.sizes, given.loglik_needed
+        sample = Sample(series, nobs, restarts, sizes, placement, fixed and fixed.arma, direct)
+        needed = None if needed is None else (standard.loglik(1.0, 0.0) + jacobian - needed) / nobs
+        prepared = _Prepared(standard, status, spare, box_cox, jacobian, needed)
         return sample, sample.compress(start), prepared
 
-    def transformation(self, raw: Array, given: Given) -> BoxCox | None:
-        if given.box_cox is None:
+    def transformation(self, raw: Array, given: FitInputs) -> BoxCox | None:
+        if given.power is None:
             return None
         own, fixed = given.structure, given.fixed
         levelless = not (self.design.constant or self.orders.lags)
         # A regressor that is held at zero has no units to keep.
         held = fixed is not None and ~jnp.isnan(fixed.mean) | jnp.any(abs(fixed.beta) > 0, axis=0)
         return BoxCox.choose(
-            raw, given.box_cox, levelless if own is None else own.levelless, held, self.dtype
+            raw, given.power, levelless if own is None else own.levelless, held, self.dtype
         )
 
-    def free(self, given: Given, lanes: int) -> Array:
+    def free(self, given: FitInputs, lanes: int) -> Array:
         """Which ARMA coefficients are to be estimated."""
         if given.structure is not None:
             return given.structure.active(self.orders)
@@ -186,7 +205,7 @@ class FitJob:
         self,
         objective: Objective,
         sample: Sample,
-        given: Given,
+        given: FitInputs,
         prepared: _Prepared,
         solution: Solution | None,
     ) -> Estimates:
@@ -194,12 +213,16 @@ class FitJob:
         fitted = status == Status.CONVERGED
         x = jnp.zeros((0, *status.shape)) if solution is None else sample.expand(solution.point)
         arma, converged = objective.model(x, sample.direct), jnp.ones_like(fitted)
+        evaluations, gain = jnp.zeros_like(status), jnp.zeros(status.shape)
         if solution is None:
             profile = objective.exact_profile(
                 arma, sample.series, jnp.zeros_like(standard.coefficients)
             )
         else:
             profile, converged = solution.extra, solution.converged
+            optimised = fitted & jnp.any(self.free(given, len(fitted)), axis=0)
+            evaluations = jnp.where(optimised, solution.evaluations, 0)
+            gain = jnp.where(optimised, jnp.maximum(solution.gain, 0) * standard.nobs, 0)
             if not self.exact:
                 profile = objective.exact_profile(arma, sample.series, profile.coefficients)
         params, loglik = self.restore(arma, profile, prepared, fitted, given)
@@ -213,29 +236,27 @@ class FitJob:
             (is_ok(status) & ~in_range, Status.NOT_FINITE),
             (fitted & ~converged, Status.STEP_LIMIT),
         )
-        floats = (
-            params,
+        loglik, correction = (
             loglik + prepared.log_jacobian,
             standard.nobs / prepared.spare.astype(float),
         )
-        params, loglik, correction = jax.tree.map(
-            lambda x: jnp.where(is_ok(status), x, jnp.nan), floats
-        )
         estimated = self.flag_estimates(standard, given)
-        return Estimates(params, estimated, loglik, standard.nobs, status, correction)
+        return Estimates(
+            params, estimated, loglik, standard.nobs, status, evaluations, gain, correction
+        )
 
-    def flag_estimates(self, standard: Standard, given: Given) -> Params:
+    def flag_estimates(self, standard: Standard, given: FitInputs) -> Params:
         mean = always = jnp.ones_like(standard.finite)
         arma = Arma.split(self.free(given, len(always)), self.orders.sizes, self.orders.season)
         mean = mean if given.structure is None else given.structure.constant > 0
         mean = mean if given.fixed is None else jnp.isnan(given.fixed.mean)
-        beta = standard.kept[self.design.constant :]
+        beta = standard.independent[self.design.constant :]
         return build_params(
             self.orders, arma, beta, always, mean if self.design.constant else None, None
         )
 
     def restore(
-        self, arma: Arma, profile: Profile, prepared: _Prepared, fitted: Array, given: Given
+        self, arma: Arma, profile: Profile, prepared: _Prepared, fitted: Array, given: FitInputs
     ) -> tuple[Params, Array]:
         """The parameters and log-likelihood in the user's units. Series not `fitted` are exact."""
         standard = prepared.standard

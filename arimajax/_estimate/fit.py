@@ -1,33 +1,29 @@
 """Estimate a model of given orders for each series."""
 
-import math
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-import jax
 import numpy as np
 import optax
 
-from arimajax._estimate.estimation import Estimates, FitJob, Given
-from arimajax._estimate.fixed import NAMES, Fixed, fixed_leaves, read_fixed
-from arimajax._estimate.implicit import with_derivatives
-from arimajax._estimate.recipe import GivenOrders, Recipe
-from arimajax._estimate.regression import Design
-from arimajax._estimate.result import Fit, make_fit, own_copy
+from arimajax._estimate.fixed import fixed_leaves, read_fixed
+from arimajax._estimate.models import Arima, Transformed
+from arimajax._estimate.recipe import Model
+from arimajax._estimate.result import Fit, hand_over
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
-from arimajax._filter.routing import GAP_ROUTES, history, route
+from arimajax._filter.panel import Panel
 from arimajax._model.box_cox import MAX_LAMBDA
 from arimajax._model.mixed import AnyParams, as_params
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, align_params, batch_shape, orders_of, resized_arma
 from arimajax._model.polynomials import Arma
 from arimajax._optimize.driver import Limits
-from arimajax._runtime.batch import align, run_batch
+from arimajax._runtime.batch import align
 from arimajax._runtime.inputs import as_array, as_choice, as_integer, as_sample, check_broadcasts
-from arimajax._runtime.job import Rows
-from arimajax._runtime.precision import AnyArray, Caller, resolution, untraced
-from arimajax._runtime.progress import Advance, progress_bar
-from arimajax.stats._guerrero import box_cox_lambda
+from arimajax._runtime.labels import Labels
+from arimajax._runtime.precision import AnyArray, Caller, untraced
+from arimajax._runtime.progress import progress_bar
 
 PRECISIONS = "float64", "float32"
 
@@ -85,8 +81,8 @@ def fit(
         Fit(ARIMA(0,1,1), shape=(100,), 100 converged)
     """
     held = fixed_leaves(fixed)
-    plan = read_plan(
-        order, seasonal_order, box_cox, held, constant, method, precision, max_steps, tolerance
+    arima = read_arima(
+        order, seasonal_order, held, constant, method, precision, max_steps, tolerance
     )
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise TypeError(
@@ -98,74 +94,38 @@ def fit(
     caller = Caller.of(y, exog)
     others = init, box_cox, held
     caller = Caller.of(y, exog, others) if Caller.of(others).traced else caller
-    y, exog, batch, labels = as_sample(y, exog, plan.orders.season > 1)
-    given = read_lambdas(box_cox, batch) | read_fixed(held, plan.orders, exog.shape[-1], batch)
-    start = _read_init(init, plan.orders, batch)
-    with progress_bar(math.prod(batch), progress and not caller.traced) as advance:
-        estimates = estimate(plan, y, exog, given, caller, advance, start, optimizer, kernel)
-    if not caller.traced:
-        warn_of_failures(estimates.status)
-        count_lost_values(y, exog)
-    y, exog = own_copy(y, exog)
-    return make_fit(estimates, y, exog, caller, labels, Recipe.of(plan, batch, **given))
+    y, exog, batch, labels = as_sample(y, exog, arima.orders.season > 1)
+    given, start = (
+        read_fixed(held, arima.orders, exog.shape[-1], batch),
+        _read_init(init, arima.orders, batch),
+    )
+    model = dataclasses.replace(arima, optimizer=optimizer, kernel=kernel)
+    panel = Panel.of(y, exog).knowing(given=given, start=start)
+    return fit_model(*read_box_cox(box_cox, model, panel), caller, labels, progress)
 
 
-def estimate(
-    plan: GivenOrders,
-    y: AnyArray,
-    exog: AnyArray,
-    given: dict[str, AnyArray],
-    caller: Caller,
-    advance: Advance,
-    init: Arma | None = None,
-    optimizer: optax.GradientTransformation | None = None,
-    kernel: str = "scan",
-) -> Estimates:
-    """`fit`, on checked inputs. `given` is as in a `Recipe`."""
-    batch = np.broadcast_shapes(y.shape[:-1], exog.shape[:-2])
-    inputs = {name: x for name, x in given.items() if name in NAMES} | {"y": y, "exog": exog}
-    y, exog, given, init = jax.tree.map(_constant, (y, exog, given, init))
-    power, fixed = given.get("box_cox"), Fixed.of(given, plan.orders, exog.shape[-1], batch)
-    if plan.auto_box_cox:
-        power = align(untraced(box_cox_lambda(y, plan.orders.season)), 0, batch)
-    rounded = isinstance(y, jax.core.Tracer) and y.dtype.itemsize < 8
-    jobs = [
-        FitJob(
-            design=Design(plan.orders, plan.constant, gaps, resolution(exog)),
-            regressors=exog.shape[-1],
-            exact=plan.method == "ml",
-            optimizer=optimizer,
-            limits=Limits(plan.tolerance, plan.max_steps),
-            dtype=caller.dtype,
-            lost_resolution=resolution(y) if rounded else 0.0,
-            slots=fixed.most_free if fixed and sum(plan.orders.sizes) else None,
-            float32=plan.precision == "float32",
-            fused=kernel == "pallas",
-        )
-        for gaps in GAP_ROUTES
-    ]
-    rows = Rows(history(y, exog, batch), Given(init, power, None, None, fixed))
-    estimates = run_batch(jobs, rows, route(y, exog), batch, caller, advance=advance)
-    if not caller.traced:
-        return estimates
-    return with_derivatives(estimates, inputs, plan.method == "ml", caller)
+def fit_model(model: Model, panel: Panel, caller: Caller, labels: Labels, progress: bool) -> Fit:
+    """What `fit` and `auto_fit` do once they have checked their arguments."""
+    with progress_bar(panel.size, progress and not caller.traced) as advance:
+        if caller.traced:
+            return hand_over(model.fit(panel, caller, advance), caller, labels)
+        found = model.fit(panel.knowing(routes=panel.routes()), caller, advance)
+        result = hand_over(found, caller, labels)
+    warn_of_failures(found.status)
+    count_lost_values(*panel.joined())
+    return result
 
 
-def _constant(x: AnyArray) -> AnyArray:
-    return jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x
-
-
-def read_plan(
+def read_arima(
     order: Any,
     seasonal_order: Any,
-    box_cox: Any,
     fixed: dict[str, AnyArray],
     constant: Any = None,
     method: Any = "ml",
     precision: Any = "float64",
     max_steps: Any = 1000,
     tolerance: Any = 1e-7,
-) -> GivenOrders:
+) -> Arima:
     orders = Orders.parse(order, seasonal_order)
     as_choice(constant, "constant", (None, True, False))
     as_choice(method, "method", ("ml", "css"))
@@ -174,9 +134,7 @@ def read_plan(
     if "mean" in fixed and not has_mean:
         raise ValueError("fixed has a mean, but constant=False leaves the model without one.")
     tolerance, max_steps = read_limits(max_steps, tolerance)
-    return GivenOrders(
-        orders, has_mean, str(method), max_steps, tolerance, str(precision), is_auto(box_cox)
-    )
+    return Arima(orders, has_mean, str(method), max_steps, tolerance, str(precision))
 
 
 def read_limits(max_steps: Any, tolerance: Any) -> Limits:
@@ -201,18 +159,16 @@ def _read_init(init: Any, orders: Orders, batch: tuple[int, ...]) -> Arma | None
     return resized_arma(align_params(untraced(params), batch), orders)
 
 
-def is_auto(box_cox: Any) -> bool:
+def read_box_cox(box_cox: Any, model: Model, panel: Panel) -> tuple[Model, Panel]:
+    """The model within any transformation, and the panel with any lambdas that were given."""
+    if box_cox is None:
+        return model, panel
     if isinstance(box_cox, str | bool):
         as_choice(box_cox, "box_cox, if not a lambda such as 0 or 0.5,", (None, "auto"))
-    return isinstance(box_cox, str)
-
-
-def read_lambdas(box_cox: Any, batch: tuple[int, ...]) -> dict[str, AnyArray]:
-    """Any lambdas that were given, as in a `Recipe`."""
-    if box_cox is None or is_auto(box_cox):
-        return {}
+        return Transformed(model, True), panel
     power = untraced(as_array(box_cox, "box_cox"))
     if isinstance(power, np.ndarray) and not np.all(np.abs(power) <= MAX_LAMBDA):
         raise ValueError(f"box_cox must be from {-MAX_LAMBDA:g} to {MAX_LAMBDA:g}; got {box_cox}.")
-    check_broadcasts("box_cox", power.shape, batch)
-    return {"box_cox": align(power, 0, batch)}
+    check_broadcasts("box_cox", power.shape, panel.shape)
+    given = (panel.facts.given or {}) | {"box_cox": align(power, 0, panel.shape)}
+    return Transformed(model, False), panel.knowing(given=given)

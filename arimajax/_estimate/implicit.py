@@ -18,7 +18,9 @@ from arimajax._estimate.fixed import NAMES
 from arimajax._estimate.status import is_ok
 from arimajax._filter.filters import Conditional, exact_filter
 from arimajax._filter.likelihood import filter_sums, gaussian_loglik
-from arimajax._filter.tile import Task, Tile, run_task
+from arimajax._filter.panel import Panel
+from arimajax._filter.task import Task, run_task
+from arimajax._filter.tile import Tile
 from arimajax._model.constraints import is_ma, on_boundary
 from arimajax._model.params import Params, map_leaves
 from arimajax._optimize.linear import invert
@@ -45,8 +47,8 @@ def with_derivatives(
         data, ndims = constants | traced, {"y": 1, "exog": 2} | Params.LEAVES
         moves = {name: align(x, ndims[name], batch) for name, x in tangents[1].items()}
         task = Task(_changes, (exact,), states=8, to_the_end=False)
-        model = params, data["y"], data["exog"], batch
-        change = run_task(task, model, caller, (found.estimated, is_ok(found.status), moves))
+        panel = Panel.of(data["y"], data["exog"], batch)
+        change = run_task(task, params, panel, caller, found.estimated, is_ok(found.status), moves)
         return (params, loglik), change
 
     params, loglik = optimum(caller.deliver(estimates), traced)
@@ -65,14 +67,14 @@ def _changes(
     """In the parameters and the log-likelihood, as the inputs move."""
     params = jax.tree.map(lambda x: jnp.where(ok, x, 0), tile.params)
     if tile.params.box_cox_scale is not None:
-        params = _replace(params, {"box_cox_scale": jnp.where(ok, tile.params.box_cox_scale, 1)})
+        params = params.replaced(box_cox_scale=jnp.where(ok, tile.params.box_cox_scale, 1))
     tile = tile._replace(params=params, raw=jnp.where(ok, tile.raw, jnp.nan))
     still = map_leaves(lambda x, _: jnp.zeros_like(x), params)
     free, nobs = _pack(estimated), tile.series().nobs
     # The exact likelihood is smooth across the MA boundary, so only other edges hold an estimate.
     held = on_boundary(tile.arma, tile.orders, nobs) & ~(is_ma(tile.orders)[:, None] & exact)
     free = ok & free.at[: len(held)].set(free[: len(held)] & ~held)
-    given = _replace(still, moves)
+    given = still.replaced(**moves)
     point = _Point(_pack(params), tile.raw, tile.exog)
     move = _Point(
         jnp.where(_pack(estimated), 0, _pack(given)),
@@ -107,7 +109,7 @@ def _changes(
         return variance * unit**2, gaussian_loglik(0.0, log_det, nobs, log_variance) + jacobian
 
     sigma2, loglik = jax.jvp(rest, (point,), (move,))[1]
-    change = _replace(_unpack(move.z, still), {"sigma2": sigma2})
+    change = _unpack(move.z, still).replaced(sigma2=sigma2)
     return jax.tree.map(lambda x: jnp.where(ok, x, 0), (change, loglik))
 
 
@@ -129,9 +131,4 @@ def _pack(params: Params) -> Array:
 
 def _unpack(z: Array, like: Params) -> Params:
     *parts, mean = jnp.split(z, np.cumsum([len(getattr(like, name)) for name in NAMES[:-1]]))
-    return _replace(like, dict(zip(NAMES, [*parts, *mean], strict=False)))
-
-
-def _replace(params: Params, leaves: dict[str, Array]) -> Params:
-    """Without the checks of `dataclasses.replace`, which expect the lanes in front."""
-    return jax.tree.map_with_path(lambda path, x: leaves.get(path[0].name, x), params)
+    return like.replaced(**dict(zip(NAMES, [*parts, *mean], strict=False)))

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from arimajax._estimate.fixed import overlay
 from arimajax._estimate.regression import generalised_least_squares, subtract
-from arimajax._estimate.starts import Tries, restarts
+from arimajax._estimate.starts import Restarts, restart_points
 from arimajax._filter.filters import Conditional, exact_filter
 from arimajax._filter.likelihood import run_filter, run_with_slopes
 from arimajax._filter.series import Series
@@ -32,7 +32,7 @@ class Sample(NamedTuple):
 
     series: Series
     nobs: Array
-    tries: Tries
+    restarts: Restarts
     sizes: tuple[Array, ...] | None  # Its own p, q, P and Q, where orders differ by lane.
     # Where orders differ by lane, the optimiser has a few slots, (slot, coordinate, *lanes). Each
     # stands for the coordinate at which its row is 1, so that padding costs no derivatives.
@@ -128,7 +128,7 @@ class Objective:
         best, sizes = data.expand(best), data.sizes or self.orders.sizes
         if data.direct is not None:
             best = self.coordinates(self.model(best, data.direct), None)
-        points, wanted = restarts(self.orders, self.exact, best, solved, data.tries, sizes)
+        points, wanted = restart_points(self.orders, self.exact, best, solved, data.restarts, sizes)
         if data.direct is not None:
             coefficients = jax.vmap(lambda x: self.model(x, None).joined())(points)
             points = jnp.where(data.direct, coefficients, points)

@@ -1,36 +1,39 @@
-"""How each series of a fit was estimated, so that it can be estimated again in the same way."""
+"""What a model is, and which one each series of a fit was estimated with."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Protocol
 
 import jax
 import numpy as np
 
-from arimajax._model.orders import Orders
-from arimajax._runtime.precision import AnyArray, namespace
+from arimajax._filter.panel import Panel
+from arimajax._runtime.precision import AnyArray, Caller, namespace
+from arimajax._runtime.progress import Advance
+
+if TYPE_CHECKING:
+    from arimajax._estimate.result import Fit
 
 
-class GivenOrders(NamedTuple):
-    """The settings of `fit`."""
+class Model(Protocol):
+    """How to get a `Fit` from a panel. It is a frozen dataclass of plain values.
 
-    orders: Orders
-    constant: bool
-    method: str = "ml"
-    max_steps: int = 1000
-    tolerance: float = 1e-7
-    precision: str = "float64"
-    auto_box_cox: bool = False
+    Backtests, refits and files know no more of a model than this.
+    """
 
+    @property
+    def seeks_season(self) -> bool:
+        """Whether it decides for itself if a season that it was given is used."""
+        ...
 
-class OwnOrders(NamedTuple):
-    """The settings for series that each have their own orders."""
+    def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
+        """The season length of each series, which broadcasts against the batch."""
+        ...
 
-    season_length: int | str | None = None  # That of the search, or None if there was none.
-    options: tuple[tuple[str, Any], ...] = ()  # Those of the search's that are not the default.
-    auto_box_cox: bool = False
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> "Fit": ...
 
-
-Method = GivenOrders | OwnOrders
+    def refit(self, panel: Panel, earlier: "Fit", caller: Caller, advance: Advance) -> "Fit":
+        """Estimate again on other data, and keep what `earlier` has chosen."""
+        ...
 
 
 @jax.tree_util.register_dataclass
@@ -38,17 +41,18 @@ Method = GivenOrders | OwnOrders
 class Recipe:
     """Every array has the batch shape in front."""
 
-    methods: tuple[Method, ...] = dataclasses.field(metadata={"static": True})
-    index: AnyArray  # Each series' place in `methods`.
+    models: tuple[Model, ...] = dataclasses.field(metadata={"static": True})
+    index: AnyArray  # Each series' place in `models`.
     # What the user set for each series, or NaN: `box_cox`, `d`, `D` and fixed coefficients.
     given: dict[str, AnyArray]
 
     @classmethod
-    def of(cls, method: Method, batch: tuple[int, ...], **given: AnyArray | None) -> "Recipe":
+    def of(
+        cls, model: Model, batch: tuple[int, ...], given: dict[str, AnyArray] | None
+    ) -> "Recipe":
         """The arrays must have as many batch axes as `batch` has."""
         spread = {
             name: namespace(x).broadcast_to(x * 1.0, batch + x.shape[len(batch) :])
-            for name, x in given.items()
-            if x is not None
+            for name, x in (given or {}).items()
         }
-        return cls((method,), np.broadcast_to(np.int32(0), batch), spread)
+        return cls((model,), np.broadcast_to(np.int32(0), batch), spread)

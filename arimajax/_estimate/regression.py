@@ -45,7 +45,7 @@ class Standard(NamedTuple):
     scale: Array  # Of each column.
     coefficients: Array  # From least squares on the scaled columns.
     spread: Array  # The root mean square of the residuals of those.
-    kept: Array  # Which columns are not redundant.
+    independent: Array  # Which columns are not redundant.
     nobs: Array
     noiseless: Array  # Whether the residuals are no more than rounding.
     has_data: Array
@@ -63,7 +63,7 @@ class Standard(NamedTuple):
         total = (self.coefficients + self.spread * coefficients) * (
             self.scale[-1] / self.scale[:-1]
         )
-        total = jnp.where(self.kept, total, 0)
+        total = jnp.where(self.independent, total, 0)
         if not design.constant:
             return total, None
         offset = self.level[-1] - jnp.sum(total[1:] * self.level[:-1], axis=0)
@@ -105,14 +105,14 @@ def standardise(
 
     nobs = series.nobs
     floors = nobs * (noise / scale[:-1]) ** 2
-    coefficients, kept, squares = _least_squares(series, floors, target)
+    coefficients, independent, squares = _least_squares(series, floors, target)
     spread = jnp.sqrt(jnp.maximum(squares, 0) / jnp.maximum(nobs, 1))
     residuals = subtract(series, coefficients).values / jnp.where(spread > 0, spread, 1)
-    values = jnp.concatenate([jnp.where(kept, series.values[:, :-1], 0), residuals], axis=1)
+    values = jnp.concatenate([jnp.where(independent, series.values[:, :-1], 0), residuals], axis=1)
     has_data = jnp.any(observed, axis=0)
     noiseless = spread * scale[-1] <= rounding_noise(y[:, None], observed, differences.count)[0]
     return series._replace(values=values), Standard(
-        level, scale, coefficients, spread, kept, nobs, noiseless, has_data, finite
+        level, scale, coefficients, spread, independent, nobs, noiseless, has_data, finite
     )
 
 
@@ -133,7 +133,7 @@ def subtract(series: Series, coefficients: Array) -> Series:
 
 
 def _least_squares(series: Series, floors: Array, target: Target) -> tuple[Array, Array, Array]:
-    """Coefficients, kept columns and residual sum of squares, with white noise for the ARMA part.
+    """Coefficients, independent columns and residual sum of squares, under white noise.
 
     The filter accounts for gaps. A second pass, on the residuals of the first, restores the digits
     that the normal equations lose, so that an exact fit can be told from a close one.
@@ -146,8 +146,8 @@ def _least_squares(series: Series, floors: Array, target: Target) -> tuple[Array
             exact_filter(series), white, series._replace(values=values), target
         )[1]
         limits = jnp.maximum(floors, _COLLINEAR * _diagonal(sums.products)[:-1])
-        solved, kept = eliminate(sums.products, limits)
-        return carry[0] + solved[:-1, -1], kept, solved[-1, -1]
+        solved, independent = eliminate(sums.products, limits)
+        return carry[0] + solved[:-1, -1], independent, solved[-1, -1]
 
     start = jnp.zeros_like(floors), jnp.zeros(floors.shape, bool), jnp.zeros(floors.shape[1:])
     return lax.fori_loop(0, 2 if len(floors) else 1, refine, start)

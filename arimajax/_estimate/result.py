@@ -1,18 +1,22 @@
 """A fitted batch of series."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 
 from arimajax._estimate.candidates import Candidates
+from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.recipe import Recipe
 from arimajax._estimate.status import Status, is_ok
+from arimajax._filter.panel import Panel, Piece, own_copy
+from arimajax._filter.state import FilterState, filter_through
 from arimajax._model.mixed import AnyParams, MixedParams, structure_of, trim
 from arimajax._model.params import Params, describe, map_leaves, orders_of
-from arimajax._runtime.indexing import batch_length, compact, index_batch
+from arimajax._runtime.indexing import Index, batch_length, compact, index_batch
 from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 
@@ -30,6 +34,8 @@ class Fit:
         loglik: The exact log-likelihood, whichever method made the estimates.
         nobs: The observed values, less those that pin down the start of the differencing.
         status: The number of each series' `Status`.
+        evaluations: How often the likelihood was computed, over all starts and any candidates.
+        remaining_gain: The log-likelihood that the optimiser still expected to gain at its end.
     """
 
     params: AnyParams
@@ -37,9 +43,10 @@ class Fit:
     loglik: AnyArray
     nobs: AnyArray
     status: AnyArray
+    evaluations: AnyArray
+    remaining_gain: AnyArray
     _variance_correction: AnyArray  # Belongs to the sample that sigma2 was estimated from.
-    _y: AnyArray
-    _exog: AnyArray
+    _data: Panel
     _recipe: Recipe
     _candidates: Candidates | None = None
     _labels: Labels = dataclasses.field(default=Labels(), metadata={"static": True})
@@ -50,8 +57,64 @@ class Fit:
         return tuple(self.status.shape)
 
     @property
-    def _model(self) -> tuple[AnyParams, AnyArray, AnyArray, tuple[int, ...]]:
-        return self.params, self._y, self._exog, self.shape
+    def _estimates(self) -> Estimates:
+        return Estimates(
+            *(getattr(self, x.name) for x in dataclasses.fields(self)[: len(Estimates._fields)])
+        )
+
+    @property
+    def _panel(self) -> Panel:
+        return dataclasses.replace(self._data, shape=self.shape)
+
+    @property
+    def _y(self) -> AnyArray:
+        return untraced(self._data.joined().y)
+
+    @property
+    def _exog(self) -> AnyArray:
+        return untraced(self._data.joined().exog)
+
+    @property
+    def _state(self) -> FilterState | None:
+        """The filter after the last column.
+
+        It is no leaf of the pytree, since derivatives have to pass through the history. So a fit
+        that has been rebuilt or changed has none, and is filtered from its start.
+        """
+        state, fingerprint = vars(self).get("_held", (None, None))
+        return state if state is not None and fingerprint == _fingerprint(self.params) else None
+
+    def _holding(self, state: FilterState | None) -> "Fit":
+        """This fit, which must be a new one, with that state."""
+        if state is not None:
+            vars(self)["_held"] = state, _fingerprint(self.params)
+        return self
+
+    def _with(self, **fields: Any) -> "Fit":
+        """With other fields, which leave the state as it is."""
+        return dataclasses.replace(self, **fields)._holding(self._state)
+
+    def _map(self, function: Callable[[AnyArray, int], AnyArray], data: Panel) -> "Fit":
+        """With other data, and a function of each other array and its axes after the batch."""
+
+        def apply(x: AnyArray) -> AnyArray:
+            return function(x, x.ndim - len(self.shape))
+
+        params, estimated = (map_leaves(function, x) for x in (self.params, self.estimated))
+        *rest, recipe, candidates = jax.tree.map(
+            apply, (*self._estimates[2:], self._recipe, self._candidates)
+        )
+        fit, state = (
+            Fit(params, estimated, *rest, data, recipe, candidates, self._labels),
+            self._state,
+        )
+        return fit._holding(state.map(apply) if state and not Caller.of(params).traced else None)
+
+    def _take(self, rows: Index | None = None) -> "Fit":
+        """A flat batch of these places in the flattened one, or of them all. No data are copied."""
+        panel, layout = self._panel.take(rows), self.shape or (1,)
+        key = np.unravel_index(np.arange(panel.size) if rows is None else rows, layout)
+        return self._map(lambda x, ndim: index_batch(x, ndim, layout, key), panel)
 
     @property
     def _dropped(self) -> AnyArray:
@@ -102,21 +165,9 @@ class Fit:
         def take(x: AnyArray, ndim: int = 0) -> AnyArray:
             return index_batch(x, ndim, self.shape, key)
 
-        shared = self._exog.ndim == 2
-        taken = Fit(
-            map_leaves(take, self.params),
-            map_leaves(take, self.estimated),
-            take(self.loglik),
-            take(self.nobs),
-            take(self.status),
-            take(self._variance_correction),
-            take(self._y, 1),
-            self._exog if shared else take(self._exog, 2),
-            *jax.tree.map(
-                lambda x: take(x, x.ndim - len(self.shape)), (self._recipe, self._candidates)
-            ),
-        )
-        return simplify(dataclasses.replace(taken, _labels=self._labels.take(self.shape, key)))
+        y, exog = self._data.joined()
+        taken = self._map(take, Panel.of(take(y, 1), exog if exog.ndim == 2 else take(exog, 2)))
+        return simplify(taken._with(_labels=self._labels.take(self.shape, key)))
 
     def __len__(self) -> int:
         return batch_length(self.shape, "Fit")
@@ -171,38 +222,39 @@ def simplify(fit: Fit) -> Fit:
     if isinstance(structure.p, jax.core.Tracer):
         return fit
     params, estimated = trim(fit.params, structure), trim(fit.estimated, structure)
-    return dataclasses.replace(fit, params=params, estimated=estimated)
+    return fit._with(params=params, estimated=estimated)
 
 
-def make_fit(
-    results: Sequence[Any],
-    y: AnyArray,
-    exog: AnyArray,
-    caller: Caller,
-    labels: Labels,
-    recipe: Recipe,
-    candidates: Candidates | None = None,
-) -> Fit:
-    """The data must be the fit's own: see `own_copy`."""
-    if not exog.shape[-1]:  # With the batch axes on every leaf, `vmap` can take the Fit.
-        exog = np.zeros((*results[2].shape, *exog.shape[-2:]))
-    fields: list[Any] = [*results, y, exog, recipe, candidates]
-    return dataclasses.replace(Fit(*caller.deliver(fields)), _labels=labels)
-
-
-def own_copy(*data: AnyArray) -> list[AnyArray]:
-    """Arrays that later changes to the caller's cannot reach."""
-    return [
-        np.broadcast_to(np.array(compact(x), np.float64, order="C"), x.shape)
-        if isinstance(x, np.ndarray)
-        else x
-        for x in data
-    ]
+def hand_over(fit: Fit, caller: Caller, labels: Labels, *, copy: bool = True) -> Fit:
+    """The fit as its caller gets it: with its state, and with a `copy` of the data for itself."""
+    state, panel = fit._state, fit._panel
+    pieces = [own_copy(*panel.joined())] if copy or caller.traced else panel.pieces
+    if not panel.regressors:  # With the batch axes on every leaf, `vmap` can take the Fit.
+        pieces = [Piece(y, np.zeros((*fit.shape, y.shape[-1], 0))) for y, _ in pieces]
+    *fields, pieces, recipe, candidates = caller.deliver(
+        (*fit._estimates, pieces, fit._recipe, fit._candidates)
+    )
+    fit = Fit(*fields, Panel(tuple(pieces)), recipe, candidates, labels)
+    if state is None and not caller.traced:
+        state = filter_through(untraced(fit.params), panel, caller.host)[1]
+    return simplify(fit._holding(None if caller.traced else state))
 
 
 def open_fit(fit: Any, *inputs: Any) -> tuple[Fit, Caller]:
     """The fit with NumPy arrays where it has values, and the kind of array to answer in."""
-    return untraced(as_fit(fit)), Caller.of(fit.params, fit._y, *inputs)
+    caller = Caller.of(as_fit(fit).params, fit._data.pieces[-1].y, *inputs)
+    if not isinstance(fit.status, np.ndarray) or caller.uses_jax:
+        fit = fit._map(lambda x, _: untraced(x), fit._data)
+    return fit, caller
+
+
+def _fingerprint(params: AnyParams) -> int:
+    """It changes if a NumPy array is changed in place."""
+    total = 0
+    for x in jax.tree.leaves(params):
+        if isinstance(x, np.ndarray):
+            total = zlib.crc32(np.ascontiguousarray(compact(x)).reshape(-1).view(np.uint8), total)
+    return total
 
 
 def as_fit(fit: Any) -> Fit:

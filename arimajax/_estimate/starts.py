@@ -39,7 +39,7 @@ _JUST_INSIDE = 0.98
 _INSIDE = 0.9
 
 
-class Tries(NamedTuple):
+class Restarts(NamedTuple):
     """Which further starting points a lane should try."""
 
     zero: AnyArray
@@ -47,9 +47,14 @@ class Tries(NamedTuple):
     outwards: AnyArray  # Towards the MA boundary, or along it.
     inwards: AnyArray  # Away from it.
 
+    @classmethod
+    def of(cls, *flags: bool) -> "Restarts":
+        """The same for every series of a flat batch."""
+        return cls._make(np.array(flags)[:, None])
 
-def restarts(
-    orders: Orders, fold: bool, best: Array, solved: Array, tries: Tries, sizes: Sequence[Any]
+
+def restart_points(
+    orders: Orders, fold: bool, best: Array, solved: Array, kinds: Restarts, sizes: Sequence[Any]
 ) -> tuple[Array, Array]:
     """Starting points, (start, coordinate, lane), and which of them each lane should try.
 
@@ -61,22 +66,22 @@ def restarts(
 
     best = principal(best, orders, fold)
     size, sign = jnp.abs(best), jnp.sign(best)
-    points, wanted = [jnp.zeros_like(best)], [~solved | tries.zero]
+    points, wanted = [jnp.zeros_like(best)], [~solved | kinds.zero]
     for ridge, suits in _ridges(orders, sizes):
         point = to_coordinates(jnp.asarray(ridge)[:, None], orders, fold)
         points.append(
             jnp.where(jnp.isnan(point), sign * jnp.minimum(size, uniform(_INSIDE)), point)
         )
-        wanted.append(solved & tries.ridges & suits)
+        wanted.append(solved & kinds.ridges & suits)
 
     ma = is_ma(orders)[:, None]
     on_boundary = ma & (size > uniform(_OFF_BOUNDARY[0]))
     plain = (np.arange(len(best)) < orders.p + orders.q)[:, None]
     close = ma & plain & ~on_boundary & (size > uniform(_TOWARDS_BOUNDARY[0]))
     for moved, partial in (
-        (close & tries.outwards, _TOWARDS_BOUNDARY[1]),
-        (on_boundary & tries.outwards, _JUST_INSIDE),
-        (on_boundary & tries.inwards, _OFF_BOUNDARY[1]),
+        (close & kinds.outwards, _TOWARDS_BOUNDARY[1]),
+        (on_boundary & kinds.outwards, _JUST_INSIDE),
+        (on_boundary & kinds.inwards, _OFF_BOUNDARY[1]),
     ):
         points.append(jnp.where(moved, sign * uniform(partial), best))
         wanted.append(solved & jnp.any(moved, axis=0))

@@ -10,12 +10,14 @@ from jax import Array, lax
 from jax.scipy.special import betainc, gammaincc, ndtri
 
 from arimajax._estimate.result import Fit, open_fit
-from arimajax._filter.tile import Task, Tile, run_task
-from arimajax._model.mixed import models_of, structure_of
+from arimajax._filter.task import Task, run_task
+from arimajax._filter.tile import Tile
+from arimajax._model.mixed import structure_of
 from arimajax._model.params import ARMA_LEAVES, describe
 from arimajax._model.polynomials import shift
 from arimajax._optimize.linear import eliminate
 from arimajax._predict.in_sample import standardised_errors
+from arimajax._runtime.batch import align
 from arimajax._runtime.indexing import index_batch
 from arimajax._runtime.inputs import as_integer, as_number
 from arimajax._runtime.precision import AnyArray
@@ -81,22 +83,24 @@ def diagnose(fit: Fit, *, lags: int | None = None, outlier_level: float = 0.01) 
     level = as_number(outlier_level, "outlier_level", 1e-12, 0.5)
     terms = sum(getattr(fit.estimated, name).sum(-1, dtype=np.int32) for name in ARMA_LEAVES)
     season = structure_of(fit.params).season + 0 * terms
-    most = max(max(2 * m.season, 10, sum(m.sizes) + 3) for m in models_of(fit.params))
-    if lags is not None:
-        most = as_integer(lags, "lags", 1, MAX_LAGS)
-    task = Task(_diagnose, (most, lags is None, level))
-    result = run_task(task, fit._model, caller, (terms, season))
-    outliers = result.outliers[..., result.outliers.shape[-1] - fit._y.shape[-1] :]
+    task = Task(_diagnose, (None if lags is None else as_integer(lags, "lags", 1, MAX_LAGS),))
+    result = run_task(
+        task, fit.params, fit._panel, caller, terms, season, align(np.array(level), 0, fit.shape)
+    )
+    outliers = result.outliers[..., result.outliers.shape[-1] - fit._data.length :]
     return caller.deliver(dataclasses.replace(result, outliers=outliers))
 
 
-def _diagnose(tile: Tile, terms: Array, season: Array, *settings: Any) -> Diagnostics:
-    one = jax.vmap(lambda *series: _diagnose_one(*series, *settings), -1, -1)
-    return one(standardised_errors(tile), terms, season)
+def _diagnose(
+    tile: Tile, terms: Array, season: Array, level: Array, lags: int | None
+) -> Diagnostics:
+    most = lags or max(2 * tile.orders.season, 10, sum(tile.orders.sizes) + 3)
+    one = jax.vmap(lambda *series: _diagnose_one(*series, most, lags is None), -1, -1)
+    return one(standardised_errors(tile), terms, season, level)
 
 
 def _diagnose_one(
-    z: Array, terms: Array, season: Array, most: int, automatic: bool, level: float
+    z: Array, terms: Array, season: Array, level: Array, most: int, automatic: bool
 ) -> Diagnostics:
     seen = ~jnp.isnan(z)
     count = jnp.sum(seen, dtype=jnp.int32)

@@ -9,7 +9,8 @@ from jax import Array
 
 from arimajax._estimate.result import Fit
 from arimajax._filter.stationary import stationary_generators
-from arimajax._filter.tile import Task, Tile, run_task
+from arimajax._filter.task import Task, run_task
+from arimajax._filter.tile import Tile
 from arimajax._model.mixed import AnyParams, as_params, structure_of
 from arimajax._model.params import arma_of, batch_shape
 from arimajax._model.polynomials import divide, resize
@@ -109,8 +110,7 @@ def _read(model: Any) -> AnyParams:
 def _by_lag(function: Any, model: Any, lags: int) -> AnyArray:
     caller = Caller.of(model.params if isinstance(model, Fit) else model)
     params, count = _read(model), as_integer(lags, "lags", 0, MAX_LAGS) + 1
-    no_data = params, np.zeros(0), np.zeros((0, 0)), batch_shape(params)
-    return caller.deliver(run_task(Task(function, (count,), count), no_data, caller))
+    return caller.deliver(run_task(Task(function, (count,), count), params, None, caller))
 
 
 def _acf(tile: Tile, count: int) -> Array:

@@ -9,11 +9,11 @@ from jax import Array
 
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._evaluate.information import tile_covariance
-from arimajax._filter.tile import Task, Tile, run_task
-from arimajax._model.mixed import AnyParams, structure_of
-from arimajax._model.params import ARMA_LEAVES, Params
-from arimajax._model.structure import Structure
-from arimajax._runtime.batch import align
+from arimajax._filter.task import Plan, Task
+from arimajax._filter.tile import Tile
+from arimajax._model.mixed import AnyParams
+from arimajax._model.orders import Orders
+from arimajax._model.params import ARMA_LEAVES, Params, resized_params
 from arimajax._runtime.inputs import as_choice
 from arimajax._runtime.precision import AnyArray, namespace
 
@@ -41,10 +41,16 @@ def covariance(fit: Fit, method: Method = "hessian") -> AnyArray:
     """
     as_choice(method, "method", ("hessian", "opg", "sandwich"))
     fit, caller = open_fit(fit)
-    size = sum(_widths(fit.params).values())
-    structure = Structure._make(align(x, 0, fit.shape) for x in structure_of(fit.params))
-    task = Task(_padded_covariance, (method,), size**2, states=4, to_the_end=False)
-    return caller.deliver(run_task(task, fit._model, caller, (fit.estimated, structure)))
+    own = _widths(fit.params)
+    task = Task(_padded_covariance, (method,), states=4, to_the_end=False)
+    plan = Plan.make(task, fit.params, fit._panel, caller)
+    padded = _widths(plan.params)
+    orders = Orders(
+        padded["ar"], 0, padded["ma"], padded["seasonal_ar"], 0, padded["seasonal_ma"], 1
+    )
+    flags = resized_params(fit.estimated, orders, padded["beta"], "mean" in padded)
+    used = np.concatenate([np.arange(size) < own.get(name, 0) for name, size in padded.items()])
+    return caller.deliver(plan.run(flags, crop=lambda x: x[..., used, :][..., used]))
 
 
 def standard_errors(fit: Fit, method: Method = "hessian") -> AnyParams:
@@ -70,9 +76,9 @@ def _widths(params: AnyParams) -> dict[str, int]:
     return vectors | {"sigma2": 1} | ({} if params.mean is None else {"mean": 1})
 
 
-def _padded_covariance(tile: Tile, estimated: Params, structure: Structure, method: str) -> Array:
+def _padded_covariance(tile: Tile, estimated: Params, method: str) -> Array:
     """With a NaN row for each coefficient that pads the batch beyond this program's orders."""
-    matrix = tile_covariance(tile, estimated, structure, method)
+    matrix = tile_covariance(tile, estimated, method)
     widths = [len(getattr(estimated, name)) for name in ARMA_LEAVES]
     present = [np.arange(width) < n for width, n in zip(widths, tile.orders.sizes, strict=True)]
     mask = np.concatenate([*present, np.ones(len(matrix) - sum(tile.orders.sizes), bool)])

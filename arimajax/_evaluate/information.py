@@ -13,22 +13,21 @@ from jax import Array, lax
 
 from arimajax._estimate.regression import Design, standardise
 from arimajax._filter.filters import exact_filter
-from arimajax._filter.likelihood import Sums, filter_sums, innovations
+from arimajax._filter.likelihood import filter_sums, innovations
 from arimajax._filter.series import Series
 from arimajax._filter.tile import Tile
 from arimajax._model.constraints import on_boundary
 from arimajax._model.params import ARMA_LEAVES, Params
 from arimajax._model.polynomials import Arma, resize
-from arimajax._model.structure import Structure
 from arimajax._optimize.linear import invert
-from arimajax._runtime.loops import one_kernel
+from arimajax._runtime.xla import one_kernel
 
 
-def tile_covariance(tile: Tile, estimated: Params, structure: Structure, method: str) -> Array:
+def tile_covariance(tile: Tile, estimated: Params, method: str) -> Array:
     """(n, n, *lanes) over ar, ma, seasonal_ar, seasonal_ma, beta, sigma2 and any mean."""
     params, arma, widths = tile.params, tile.arma, tile.orders.sizes
     design = Design(tile.orders, params.mean is not None, tile.gaps, 0.0)
-    columns, standard = standardise(tile.y, tile.exog, design, tile.target, structure)
+    columns, standard = standardise(tile.y, tile.exog, design, tile.target, tile.structure)
     sigma = jnp.sqrt(params.sigma2)
     values = jnp.concatenate([columns.values[:, :-1], tile.series().values / sigma], axis=1)
     series = columns._replace(values=values)
@@ -76,9 +75,10 @@ def _hessian(arma: Arma, series: Series, free: Array, tile: Tile) -> Array:
     taken one at a time, which keeps the filter's state small and skips those that are padding.
     """
 
-    def derivatives(arma: Arma, u: Arma, w: Arma, series: Series, span: Any) -> tuple[Sums, ...]:
-        def sums(arma: Arma) -> Sums:
-            return filter_sums(exact_filter(series), arma, series, span, tile.target)[1]
+    def derivatives(arma: Arma, u: Arma, w: Arma, series: Series, span: Any) -> Any:
+        def sums(arma: Arma) -> tuple[Array, Array]:
+            found = filter_sums(exact_filter(series), arma, series, span, tile.target)[1]
+            return found.products, found.log_det
 
         (value, first), (_, second) = jax.jvp(lambda a: jax.jvp(sums, (a,), (u,)), (arma,), (w,))
         return value, first, second
@@ -89,7 +89,7 @@ def _hessian(arma: Arma, series: Series, free: Array, tile: Tile) -> Array:
             value, first, second = one_kernel(derivatives, tile.target)(
                 arma, u, w, series, series.span
             )
-            return value.products, first.products[-1], second.products[-1, -1] + second.log_det
+            return value[0], first[0][-1], second[0][-1, -1] + second[1]
 
         def skip() -> tuple[Array, Array, Array]:
             column = jnp.zeros_like(series.values[0])

@@ -54,7 +54,7 @@ def summary(
     own = fit._labels.fitting(fit.shape)
     exog_names = (own.regressors or None) if exog_names is None else exog_names
     names = (own.series or None) if names is None else names
-    regressors = read_names(exog_names, fit._exog.shape[-1], "exog_names", "x{}")
+    regressors = read_names(exog_names, fit._data.regressors, "exog_names", "x{}")
     z = interval_half_width(level).item()
     if fit.shape:
         return Summary(tuple(_batch(fit, names)))
@@ -92,7 +92,7 @@ def summary(
 
 
 def model_name(fit: Fit) -> str:
-    """That of a single series."""
+    """The name of a single series' model, such as "ARIMA(0,1,1) with drift"."""
     power = fit.params.box_cox
     scale = "" if power is None else f", Box-Cox lambda {float(power):.4g}"
     return _name(*map(int, structure_of(fit.params))) + scale

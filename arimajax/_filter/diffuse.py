@@ -35,14 +35,25 @@ class Gaps(NamedTuple):
         return jnp.take_along_axis(self.gain, row, axis=0, mode="clip")[0]
 
 
+def already_pinned(observed: Array, differences: Differences) -> Gaps:
+    """The gaps of columns that come after the start-up. All take the same gain."""
+    polynomial = differences(one(differences.max_degree + 1, jnp.zeros((0, *observed.shape[1:]))))
+    role = jnp.where(observed, COUNTED, MISSING).astype(jnp.int32)
+    return Gaps(
+        role,
+        jnp.broadcast_to(polynomial, (len(polynomial), *polynomial.shape)),
+        jnp.zeros_like(observed),
+    )
+
+
 def find_pins(observed: Array, differences: Differences) -> Gaps:
     """Gaussian elimination, in time order, on the solutions of the differencing equation."""
-    n, lanes = differences.max_degree, observed.shape[1:]
-    polynomial = differences(one(n + 1, jnp.zeros((0, *lanes))))
-    role = jnp.where(observed, COUNTED, MISSING).astype(jnp.int32)
-    gaps = Gaps(
-        role, jnp.broadcast_to(polynomial, (n + 1, *polynomial.shape)), jnp.zeros_like(observed)
+    n, lanes, gaps = (
+        differences.max_degree,
+        observed.shape[1:],
+        already_pinned(observed, differences),
     )
+    role, polynomial = gaps.role, gaps.gain[0]
     if not n:
         return gaps
     rows = lax.broadcasted_iota(jnp.int32, (n + 1, n, *lanes), 0)

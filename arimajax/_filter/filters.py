@@ -1,17 +1,20 @@
-"""Three ways to turn a series into innovations. Each is a pytree that holds its own state."""
+"""Three ways to turn a series into innovations. Each is a pytree that holds its own state.
+
+The letters are those of Durbin and Koopman (2012, section 4.3): the state a has covariance P, and
+the innovation v has variance F. `S` shifts a vector up by one place.
+"""
 
 from typing import NamedTuple, Protocol, Self
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from arimajax._filter.diffuse import COUNTED
 from arimajax._filter.series import Series
 from arimajax._filter.stationary import Generators, state_covariance, stationary_generators
-from arimajax._model.polynomials import Arma, resize, shift
+from arimajax._model.polynomials import Arma, resize, shift, shift_diagonal
 from arimajax._runtime.loops import at
-from arimajax._runtime.stored import stored
+from arimajax._runtime.xla import outer, reciprocal
 
 
 class Innovation(NamedTuple):
@@ -24,21 +27,7 @@ class Innovation(NamedTuple):
 
     @classmethod
     def of(cls, value: Array, variance: Array, counts: Array) -> "Innovation":
-        return cls(value, variance, counts, _weight(variance, counts))
-
-
-@jax.custom_jvp
-def _weight(variance: Array, counts: Array) -> Array:
-    # XLA repeats cheap operations in each of their users, but a quotient is computed only once.
-    return counts.astype(variance.dtype) / variance
-
-
-@_weight.defjvp
-def _weight_slope(
-    primals: tuple[Array, Array], tangents: tuple[Array, Array]
-) -> tuple[Array, Array]:
-    weight = _weight(*primals)
-    return weight, -tangents[0] * (weight * weight)
+        return cls(value, variance, counts, reciprocal(variance, counts))
 
 
 class Filter(Protocol):
@@ -49,7 +38,13 @@ class Filter(Protocol):
 
 
 class Predictor(NamedTuple):
-    """The expected state, which every filter moves in the same way."""
+    """The expected state, which every filter moves in the same way, each with its own gain G:
+
+        v = w - a[0]        a <- S a + phi w + G v
+
+    Here a[j] is the part of w, j steps ahead, that the past has already fixed. This is the form of
+    Harvey (1989, section 3.4), with the AR term taken out of the gain.
+    """
 
     a: Array  # (size, column, *lanes)
     phi: Array | None
@@ -59,27 +54,33 @@ class Predictor(NamedTuple):
         phi = -arma.ar_polynomial(size)[1:] if arma.ar_degree else None
         return cls(jnp.zeros((size, columns, *arma.ar.shape[1:])), phi)
 
-    def advance(self, w: Array, gain: Array, v: Array) -> "Predictor":
-        a = shift(self.a, -1) + gain[:, None] * v
+    def advance(self, w: Array, G: Array, v: Array) -> "Predictor":
+        a = shift(self.a, -1) + G[:, None] * v
         return self._replace(a=a if self.phi is None else a + self.phi[:, None] * w)
 
 
 class Chandrasekhar(NamedTuple):
     """The exact filter for a series without gaps, in O(r) a step.
 
-    These are the recursions of Morf, Sidhu and Kailath (1974). With K defined net of the AR term,
-    the model drops out of them and they become the Schur algorithm:
+    These are the recursions of Morf, Sidhu and Kailath (1974), which Melard (1984) applied to ARMA
+    models. A step changes P by -L L' / F, so only the vector L is carried, and the gain is K / F.
+    With K net of the AR term, the model drops out and they become the Schur algorithm:
 
-        u = L[0] / F        K, L, F <- K - u S L,  S L - u K,  F - u L[0]
+        u = L[0] / F        F <- F - u L[0]        K <- K - u S L        L <- S L - u K
 
-    L is kept as L[0] and S L. A shift of its own would be a pass that a CPU does not vectorise.
+    L is held as the two parts that these use, L[0] and S L.
     """
 
     predictor: Predictor
     F: Array
     K: Array
-    head: Array
-    later: Array
+    L0: Array
+    SL: Array
+
+    @classmethod
+    def of(cls, predictor: Predictor, generators: Generators) -> "Chandrasekhar":
+        F, K, L = generators
+        return cls(predictor, F, K, L[0], shift(L, -1))
 
     @classmethod
     def start(cls, arma: Arma, series: Series) -> "Chandrasekhar":
@@ -88,32 +89,30 @@ class Chandrasekhar(NamedTuple):
     @classmethod
     def stationary(cls, arma: Arma, columns: int) -> "Chandrasekhar":
         size = arma.state_size()
-        F, K, L = stationary_generators(arma, size)
-        return cls(Predictor.start(arma, size, columns), F, K, L[0], shift(L, -1))
+        return cls.of(Predictor.start(arma, size, columns), stationary_generators(arma, size))
 
     @property
     def generators(self) -> Generators:
-        return Generators(self.F, self.K, jnp.concatenate([self.head[None], self.later[:-1]]))
+        return Generators(self.F, self.K, jnp.concatenate([self.L0[None], self.SL[:-1]]))
 
     def step(self, series: Series, t: Array) -> tuple["Chandrasekhar", Innovation]:
-        predictor, F, K, head, later = self
+        predictor, F, K, L0, SL = self
         w = at(series.values, t)
-        innovation = Innovation.of(w - predictor.a[0], F, series.runs_at(t))
-        u, idle = head * innovation.weight, innovation.weight == 0
-        predictor = predictor.advance(w, K, innovation.value * innovation.weight)
-        F = F - u * head
-        if len(K) == 1:  # S L is zero, which a compiler cannot know.
-            head = jnp.where(idle, head, -u * K[0])
-        else:
-            head = jnp.where(idle, head, later[0] - u * K[0])
-            K, later = K - u * later, jnp.where(idle, later, shift(later - u * K, -1))
-        return Chandrasekhar(predictor, F, K, head, later), innovation
+        v = Innovation.of(w - predictor.a[0], F, series.runs_at(t))
+        u, idle = L0 * v.weight, v.weight == 0
+        predictor = predictor.advance(w, K, v.value * v.weight)
+        if len(K) == 1:  # S L is zero.
+            return Chandrasekhar(predictor, F - u * L0, K, jnp.where(idle, L0, -u * K[0]), SL), v
+        L = jnp.where(idle, L0, SL[0] - u * K[0]), jnp.where(idle, SL, shift(SL - u * K, -1))
+        return Chandrasekhar(predictor, F - u * L0, K - u * SL, *L), v
 
 
 class Kalman(NamedTuple):
     """The exact filter across gaps, in O(m^2) a step for m = max(p + sP + d + sD, q + sQ).
 
-    A step that does not count has a gain G of its own in place of the best one, M / F:
+    A step that counts has the best gain, G = M / F, and is equation 4.24 of Durbin and Koopman. A
+    gap, or a value that pins down the differencing (Gomez and Maravall 1994), has a gain of its
+    own, which adds the last term:
 
         F = P[0, 0] + 1        M = S P[:, 0] + theta        D = G - M / F
         P <- S P S' + theta theta' - M M' / F + F D D'
@@ -141,17 +140,11 @@ class Kalman(NamedTuple):
         P, theta = self.P, self.theta
         w = at(series.values, t)
         v = w - self.predictor.a[0]
-        F, M, gain = self.gains(series, t)
-        M, gain = stored(M), stored(gain)
-        best = stored(M / F)
-        D = stored(gain - best)
-        # One shift of the flat matrix moves it along its diagonal. Its last column wraps around.
-        size = len(P)
-        moved = shift(P.reshape(size * size, *P.shape[2:]), -size - 1).reshape(P.shape)
-        moved *= resize(jnp.ones_like(theta[1:]), size)
-        P = moved + theta[:, None] * theta - M[:, None] * best + stored(F * D)[:, None] * D
+        F, M, G = self.gains(series, t)
+        D = G - M / F
+        P = shift_diagonal(P) + theta[:, None] * theta - outer(M, M / F) + outer(F * D, D)
         following = self._replace(
-            predictor=self.predictor.advance(w, gain, v), P=jnp.where(series.runs_at(t), P, self.P)
+            predictor=self.predictor.advance(w, G, v), P=jnp.where(series.runs_at(t), P, self.P)
         )
         return following, Innovation.of(v, F, series.counts_at(t))
 
@@ -159,6 +152,7 @@ class Kalman(NamedTuple):
 class Conditional(NamedTuple):
     """The filter behind the conditional sum of squares, whose gain is the MA polynomial.
 
+    It is that of Box and Jenkins (1976, section 7.1).
     The first p + sP values that count are taken as given. Their shocks are zero, as at gaps.
     """
 
@@ -186,7 +180,10 @@ class Conditional(NamedTuple):
         return following, Innovation.of(v, jnp.ones_like(v[0]), counts)
 
 
-def exact_filter(series: Series) -> type[Filter]:
+ExactFilter = Chandrasekhar | Kalman
+
+
+def exact_filter(series: Series) -> type[Chandrasekhar] | type[Kalman]:
     return Chandrasekhar if series.gaps is None else Kalman
 
 

@@ -11,19 +11,13 @@ from jax import Array, lax
 from arimajax._filter.filters import Chandrasekhar, Filter, Innovation
 from arimajax._filter.series import Series
 from arimajax._model.polynomials import Arma
-from arimajax._runtime.loops import one_kernel, time_loop
+from arimajax._runtime.loops import Carry, time_loop
 from arimajax._runtime.sizes import Target
+from arimajax._runtime.xla import one_kernel
 
 _LARGE = 2.0**64
 # The numbers in a fused kernel's state. Its code grows with them, and they outgrow the registers.
 MAX_FUSED = 512
-
-
-class Sums(NamedTuple):
-    """At unit variance, -2 loglik = n log(2 pi) + log_det + v'v / F."""
-
-    products: Array  # (column, column, *lanes): the sum of v v' / F.
-    log_det: Array  # The sum of log F.
 
 
 class Slopes(NamedTuple):
@@ -34,34 +28,39 @@ class Slopes(NamedTuple):
     products: Array  # (n, n, *lanes): the sum of dv dv' / F, for a Gauss-Newton Hessian.
 
 
-class _Running(NamedTuple):
-    """Sums under way. A logarithm costs more than a filter step, so F is multiplied up instead."""
+class Sums(NamedTuple):
+    """At unit variance, -2 loglik = n log(2 pi) + sum(log F) + sum(v^2 / F).
 
-    products: Array
+    This is the prediction error decomposition (Durbin and Koopman 2012, section 7.2). A logarithm
+    costs more than a filter step, so F is multiplied up instead.
+    """
+
+    products: Array  # (column, column, *lanes): the sum of v v' / F.
     det: Array
     overflows: Array
 
     @classmethod
-    def start(cls, series: Series) -> "_Running":
+    def start(cls, series: Series) -> "Sums":
         columns, *lanes = series.values.shape[1:]
         return cls(jnp.zeros((columns, columns, *lanes)), jnp.ones(lanes), jnp.zeros(lanes))
 
-    def add(self, innovation: Innovation) -> "_Running":
+    def add(self, innovation: Innovation) -> "Sums":
         det = self.det * jnp.where(innovation.counts, innovation.variance, 1)
         large = self.det > _LARGE
-        return _Running(
+        return Sums(
             self.products + _weighted(innovation.value, innovation),
             jnp.where(large, det / _LARGE, det),
             jnp.where(large, self.overflows + 1, self.overflows),
         )
 
-    def finish(self) -> Sums:
-        return Sums(self.products, jnp.log(self.det) + self.overflows * jnp.log(_LARGE))
+    @property
+    def log_det(self) -> Array:
+        """The sum of log F."""
+        return jnp.log(self.det) + self.overflows * jnp.log(_LARGE)
 
 
 def run_filter(kind: type[Filter], arma: Arma, series: Series, target: Target) -> tuple[Any, Sums]:
     """The filter after the last step of the latest lane, and the sums."""
-
     run = functools.partial(filter_sums, kind, target=target)
     return one_kernel(run, target)(arma, series, series.span)
 
@@ -69,13 +68,21 @@ def run_filter(kind: type[Filter], arma: Arma, series: Series, target: Target) -
 def filter_sums(
     kind: type[Filter], arma: Arma, series: Series, span: tuple[Array, Array], target: Target
 ) -> tuple[Filter, Sums]:
-    def step(t: Array, carry: tuple[Filter, _Running]) -> tuple[Filter, _Running]:
+    def step(carry: tuple[Filter, Sums], series: Series, t: Array) -> tuple[Filter, Sums]:
         state, innovation = carry[0].step(series, t)
         return state, carry[1].add(innovation)
 
-    carry = kind.start(arma, series), _Running.start(series)
-    state, sums = time_loop(step, carry, span, len(series.values), target)
-    return state, sums.finish()
+    return add_up(step, (kind.start(arma, series), Sums.start(series)), series, span, target)
+
+
+def add_up(
+    step: Callable[[Carry, Series, Array], Carry],
+    carry: Carry,
+    series: Series,
+    span: tuple[Array, Array],
+    target: Target,
+) -> Carry:
+    return time_loop(lambda t, old: step(old, series, t), carry, span, len(series.values), target)
 
 
 def innovations(
@@ -132,7 +139,7 @@ def run_with_slopes(
         n, lanes = len(basis), x.shape[1:]
         state, tangents, _ = _push(lambda x: (kind.start(model(x), series), None), x, basis)
         slopes = Slopes(jnp.zeros((n, *lanes)), jnp.zeros((n, *lanes)), jnp.zeros((n, n, *lanes)))
-        carry = state, tangents, _Running.start(series), slopes
+        carry = state, tangents, Sums.start(series), slopes
         size = sum(leaf.size for leaf in jax.tree.leaves(carry)) // x[0].size
         if target.fused and kind is Chandrasekhar and size <= MAX_FUSED:
             from arimajax._filter.fused import fused_loop  # noqa: PLC0415 (Pallas is slow to import)
@@ -142,7 +149,7 @@ def run_with_slopes(
             carry = time_loop(
                 functools.partial(step, series), carry, span, len(series.values), target
             )
-        return carry[2].finish(), carry[3]
+        return carry[2], carry[3]
 
     return (run if target.fused else one_kernel(run, target))(x, basis, series, series.span)
 

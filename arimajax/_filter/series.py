@@ -28,7 +28,7 @@ class Series(NamedTuple):
     @property
     def ones(self) -> Array:
         """The column of a constant, (time, 1, *lanes)."""
-        return jnp.where(_times(self.values[:, :1]) >= self.start, 1.0, 0.0)
+        return jnp.where(times_of(self.values[:, :1]) >= self.start, 1.0, 0.0)
 
     def counts_at(self, t: Array) -> Array:
         if self.gaps is None:
@@ -39,7 +39,7 @@ class Series(NamedTuple):
     def counted(self) -> Array:
         """Which steps enter the likelihood, (time, *lanes)."""
         if self.gaps is None:
-            return self.runs_at(_times(self.values[:, 0]))
+            return self.runs_at(times_of(self.values[:, 0]))
         return self.gaps.role == COUNTED
 
     @property
@@ -61,7 +61,7 @@ def make_series(columns: Array, observed: Array, differences: Differences, gaps:
     Without `gaps`, the observed steps must be adjacent. With them, each missing value is replaced
     by a neighbour, and the filter treats the error of that guess as unknown.
     """
-    times = _times(observed)
+    times = times_of(observed)
     first = jnp.min(jnp.where(observed, times, len(observed)), axis=0)
     stop = jnp.max(jnp.where(observed, times + 1, 0), axis=0)
     columns = jnp.where(observed[:, None], columns, 0)
@@ -76,7 +76,7 @@ def make_series(columns: Array, observed: Array, differences: Differences, gaps:
 
 def first_observed(columns: Array, observed: Array) -> Array:
     """The first observed row of `columns` (time, column, *lanes), or zeros if there is none."""
-    times = _times(observed)
+    times = times_of(observed)
     first = jnp.min(jnp.where(observed, times, len(observed)), axis=0)
     return jnp.sum(jnp.where((times == first)[:, None], columns, 0), axis=0)
 
@@ -91,7 +91,7 @@ def fill_forward(x: Array, observed: Array, initial: Array) -> Array:
     return lax.scan(step, initial, (x, observed))[1]
 
 
-def _times(x: Array) -> Array:
+def times_of(x: Array) -> Array:
     return lax.broadcasted_iota(jnp.int32, x.shape, 0)
 
 

@@ -1,26 +1,18 @@
-"""Run a function of a model and its data over a batch."""
+"""A model and its data, as a function inside a program sees them."""
 
-import dataclasses
-from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from arimajax._filter.routing import history, route_models
 from arimajax._filter.series import Series, fill_forward, make_series, observed_steps
-from arimajax._model.box_cox import log_slopes, transform
+from arimajax._model.box_cox import BoxCox, log_slopes, transform
 from arimajax._model.constraints import is_stationary
-from arimajax._model.mixed import AnyParams, in_lanes
 from arimajax._model.orders import Orders
-from arimajax._model.params import Params, align_params, arma_of, box_cox_of
+from arimajax._model.params import Params, arma_of, box_cox_of
 from arimajax._model.polynomials import Arma, resize
-from arimajax._model.structure import Differences
-from arimajax._runtime.batch import run_batch
-from arimajax._runtime.job import Rows
-from arimajax._runtime.loops import map_tiles
-from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._model.structure import Differences, Structure
 from arimajax._runtime.sizes import Target
 
 
@@ -28,7 +20,7 @@ class Tile(NamedTuple):
     """Parameters and data, with the lanes last."""
 
     params: Params
-    differences: Differences
+    structure: Structure | None  # Each lane's own orders, if they differ.
     raw: Array  # `y`, before any Box-Cox transformation.
     exog: Array
     gaps: bool
@@ -36,12 +28,20 @@ class Tile(NamedTuple):
     target: Target
 
     @property
+    def differences(self) -> Differences:
+        return Differences.of(self.orders, self.structure)
+
+    @property
+    def box_cox(self) -> BoxCox | None:
+        return box_cox_of(self.params)
+
+    @property
     def y(self) -> Array:
-        return transform(self.raw, box_cox_of(self.params))
+        return transform(self.raw, self.box_cox)
 
     def log_slopes(self, counted: Array) -> Array:
         """What the transformation adds to the log-density of each value."""
-        return log_slopes(self.raw, box_cox_of(self.params), counted)
+        return log_slopes(self.raw, self.box_cox, counted)
 
     @property
     def observed(self) -> Array:
@@ -62,18 +62,26 @@ class Tile(NamedTuple):
         return fill_forward(errors, self.observed, errors[0]) if filled else errors
 
     @property
+    def stationary(self) -> Array:
+        return is_stationary(self.params.ar) & is_stationary(self.params.seasonal_ar)
+
+    @property
     def arma(self) -> Arma:
-        return stationary_arma(self.params)[0]
+        """The ARMA part, with white noise standing in where it is not stationary."""
+        stationary = self.stationary
+        return jax.tree.map(lambda x: jnp.where(stationary, x, 0), arma_of(self.params))
 
     @property
     def usable(self) -> Array:
         """Whether the model is stationary, and not that of a failed fit."""
-        return stationary_arma(self.params)[1] & ~jnp.isnan(self.params.sigma2)
+        return self.stationary & ~jnp.isnan(self.params.sigma2)
 
     def series(self, ahead: int = 0) -> Series:
         """The differenced errors less their mean, which is what the ARMA part describes."""
         errors, observed = (resize(x, len(x) + ahead) for x in (self.errors, self.observed))
-        series = make_series(errors[:, None], observed, self.differences, self.gaps)
+        return self.centred(make_series(errors[:, None], observed, self.differences, self.gaps))
+
+    def centred(self, series: Series) -> Series:
         if self.params.mean is None:
             return series
         return series._replace(values=series.values - self.params.mean * series.ones)
@@ -82,52 +90,3 @@ class Tile(NamedTuple):
         """With the filter running up to the last column, whether or not that was observed."""
         series = self.series()
         return series._replace(stop=jnp.full_like(series.stop, len(self.raw)))
-
-
-def stationary_arma(params: Params) -> tuple[Arma, Array]:
-    """The ARMA part, with white noise standing in where it is not stationary, and where it is."""
-    stationary = is_stationary(params.ar) & is_stationary(params.seasonal_ar)
-    return jax.tree.map(lambda x: jnp.where(stationary, x, 0), arma_of(params)), stationary
-
-
-class Task(NamedTuple):
-    """`function(tile, *extras, *settings)`, and how to run it."""
-
-    function: Callable[..., Any]
-    settings: tuple[Hashable, ...] = ()
-    results: int = 0  # The numbers that it gives for a series, beyond a few for each time step.
-    states: int = 1  # How many filters' worth of state it carries.
-    to_the_end: bool = True  # Whether missing values at the end must be filtered through.
-
-
-def run_task(
-    task: Task,
-    model: tuple[AnyParams, AnyArray, AnyArray, tuple[int, ...]],
-    caller: Caller,
-    extras: tuple[Any, ...] = (),
-    steps: int | None = None,
-) -> Any:
-    """`model` holds the parameters, `y`, `exog` and their batch shape, which `extras` must have."""
-    params, y, exog, batch = model
-    models, routes = route_models(params, y, exog, to_the_end=task.to_the_end)
-    jobs = [TaskJob(task, orders, gaps) for orders, gaps in models]
-    rows = Rows(history(y, exog, batch), (align_params(params, batch), *extras))
-    return run_batch(jobs, rows, routes, batch, caller, steps=steps)
-
-
-@dataclasses.dataclass(frozen=True)
-class TaskJob:
-    task: Task
-    orders: Orders
-    gaps: bool
-    alone: ClassVar[bool] = True
-
-    def footprint(self) -> tuple[int, int]:
-        return self.task.states * self.orders.state_numbers(self.gaps), self.task.results
-
-    def __call__(self, rows: Rows, count: Array, target: Target) -> Any:
-        def run(y: Array, exog: Array, params: AnyParams, *extras: Any) -> Any:
-            tile = Tile(*in_lanes(params, self.orders), y, exog, self.gaps, self.orders, target)
-            return self.task.function(tile, *extras, *self.task.settings)
-
-        return map_tiles(run, (*rows.history, *rows.other), count, target)

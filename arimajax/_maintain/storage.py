@@ -11,21 +11,27 @@ import jax
 import numpy as np
 
 from arimajax._estimate.candidates import Candidates
-from arimajax._estimate.recipe import GivenOrders, Method, OwnOrders, Recipe
-from arimajax._estimate.result import Fit, as_fit
+from arimajax._estimate.models import Arima, OwnOrders, Transformed
+from arimajax._estimate.recipe import Model, Recipe
+from arimajax._estimate.result import Fit, open_fit
 from arimajax._estimate.status import Status
+from arimajax._filter.advance import Position
+from arimajax._filter.panel import Panel
+from arimajax._filter.state import ABSENT, FilterState
 from arimajax._model.mixed import AnyParams, MixedParams
 from arimajax._model.orders import Orders
 from arimajax._model.params import Params, map_leaves
 from arimajax._runtime.files import MODEL, TABLE_MODEL, check_replaceable, replacing
 from arimajax._runtime.indexing import compact
 from arimajax._runtime.labels import Labels
-from arimajax._runtime.precision import AnyArray, Caller, is_float, untraced
+from arimajax._runtime.precision import AnyArray, is_float, untraced
 from arimajax._runtime.timeline import Timeline
+from arimajax._select.model import Search
 
-FORMAT = 2
+FORMAT = 3
 Path = str | os.PathLike[str]
-_PLAIN_FIELDS = "loglik", "nobs", "status", "_variance_correction", "_y", "_exog"
+_PLAIN_FIELDS = "loglik", "nobs", "status", "evaluations", "remaining_gain", "_variance_correction"
+_MODELS = {kind.__name__: kind for kind in (Arima, OwnOrders, Search, Transformed)}
 _CANDIDATE_FIELDS = [field.name for field in dataclasses.fields(Candidates)]
 
 
@@ -53,10 +59,14 @@ def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
     """`extras` are further arrays, which `load` ignores."""
     if isinstance(path, Fit):
         raise TypeError("The path comes first: save(path, fit).")
-    Caller.of(as_fit(fit).status).eager("save writes a file")
+    fit, caller = open_fit(fit)
+    caller.eager("save writes a file")
     check_replaceable(path, TABLE_MODEL if "table" in extras else MODEL)
-    fit = untraced(fit)
+    state = fit._state and fit._state.tidied()
     arrays = {
+        **untraced(fit._data.joined())._asdict(),
+        **_named("state", state, FilterState._fields[1:]),
+        **_named("state", state and state.position, Position._fields),
         **{name.lstrip("_"): getattr(fit, name) for name in _PLAIN_FIELDS},
         **_named("params", fit.params, fit.params.LEAVES),
         **_named("estimated", fit.estimated, Params.LEAVES),
@@ -70,7 +80,7 @@ def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
         "format": FORMAT,
         "params": _static(fit.params),
         "estimated": _static(fit.estimated),
-        "methods": [method._asdict() for method in fit._recipe.methods],
+        "models": list(map(_describe, fit._recipe.models)),
         "shapes": {name: x.shape for name, x in arrays.items()},
         "labels": {
             "regressors": labels.regressors,
@@ -142,17 +152,24 @@ def _build(header: dict[str, Any], stored: dict[str, AnyArray]) -> Fit:
     }
     if "params/box_cox" in arrays:  # Format 1 had no scale.
         arrays.setdefault("params/box_cox_scale", np.ones_like(arrays["params/box_cox"]))
-    record = _group("candidates", arrays)
+    if header["format"] < 3:
+        header["models"] = [_from_method(x, "params/box_cox" in arrays) for x in header["methods"]]
+        arrays["evaluations"] = np.zeros_like(arrays["nobs"])
+        arrays["remaining_gain"] = np.full_like(arrays["loglik"], np.nan)
+    record, state = _group("candidates", arrays), _group("state", arrays)
     fit = Fit(
         params=_params(header["params"], _group("params", arrays)),
         estimated=_params(header["estimated"], _group("estimated", arrays)),
         **{name: arrays[name.lstrip("_")] for name in _PLAIN_FIELDS},
+        _data=Panel.of(arrays["y"], arrays["exog"]),
         _recipe=Recipe(
-            tuple(map(_method, header["methods"])), arrays["method"], _group("given", arrays)
+            tuple(map(_model, header["models"])), arrays["method"], _group("given", arrays)
         ),
         _candidates=Candidates(**record) if record else None,
         _labels=_labels(header["labels"], stored) if header["format"] > 1 else Labels(),
     )
+    if state:
+        fit._holding(FilterState(Position(*map(state.pop, Position._fields)), **state))
     _check(fit)
     return fit
 
@@ -175,28 +192,48 @@ def _params(static: dict[str, Any], leaves: dict[str, AnyArray]) -> Any:
     return Params.tree_unflatten(numbers, map(leaves.get, Params.LEAVES))
 
 
-def _method(fields: dict[str, Any]) -> Method:
-    if "orders" in fields:
-        return GivenOrders(**fields)._replace(orders=Orders.checked(*fields["orders"]))
-    return OwnOrders(**fields)._replace(options=tuple(map(tuple, fields["options"])))
+def _describe(model: Any) -> dict[str, Any]:
+    fields = {name: _describe(x) if name == "model" else x for name, x in vars(model).items()}
+    return {"kind": type(model).__name__} | fields
+
+
+def _model(described: dict[str, Any]) -> Model:
+    readers: dict[str, Any] = {
+        "model": _model,
+        "orders": lambda numbers: Orders.checked(*numbers),
+        "options": lambda pairs: tuple(map(tuple, pairs)),
+    }
+    fields = {name: readers[name](x) if name in readers else x for name, x in described.items()}
+    return _MODELS[fields.pop("kind")](**fields)
+
+
+def _from_method(method: dict[str, Any], transformed: bool) -> dict[str, Any]:
+    """Formats 1 and 2 had no kinds of model, and a flag for an automatic lambda in each."""
+    automatic = method.pop("auto_box_cox")
+    model = method | {"kind": "Arima" if "orders" in method else "Search"}
+    if "orders" not in method and method["season_length"] is None:
+        model = {"kind": "OwnOrders"}
+    return {"kind": "Transformed", "model": model, "automatic": automatic} if transformed else model
 
 
 def _check(fit: Fit) -> None:
     """Raise if the arrays do not belong together."""
     dataclasses.replace(fit.params)
+    state = fit._state
     batches = [
         *(
             map_leaves(lambda x, ndim: x.shape[: x.ndim - ndim] == fit.shape, params)
             for params in (fit.params, fit.estimated)
         ),
         jax.tree.map(
-            lambda x: x.shape[: len(fit.shape)] == fit.shape, (fit._recipe, fit._candidates)
+            lambda x: x.shape[: len(fit.shape)] == fit.shape,
+            (fit._estimates[2:], fit._recipe, fit._candidates, state and state[:-1]),
         ),
-        fit.loglik.shape == fit.nobs.shape == fit._variance_correction.shape == fit.shape,
+        state is None or np.isin(compact(state.slot), range(ABSENT, len(state.matrices))).all(),
         np.broadcast_shapes(fit._y.shape[:-1], fit._exog.shape[:-2], fit.shape) == fit.shape,
         fit._exog.shape[-2:] == (fit._y.shape[-1], fit.params.beta.shape[-1]),
         np.isin(compact(fit.status), list(Status)).all(),
-        np.isin(compact(fit._recipe.index), range(len(fit._recipe.methods))).all(),
+        np.isin(compact(fit._recipe.index), range(len(fit._recipe.models))).all(),
     ]
     if not all(jax.tree.leaves(batches)):
         raise ValueError("its arrays do not belong together.")

@@ -1,14 +1,14 @@
 """Append observations to a fit."""
 
-import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
-from arimajax._estimate.apply import rescore
-from arimajax._estimate.result import Fit, open_fit
+from arimajax._estimate.apply import advance
+from arimajax._estimate.result import Fit, hand_over, open_fit
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
+from arimajax._filter.panel import own_copy
 from arimajax._model.mixed import is_seasonal
 from arimajax._runtime.inputs import (
     as_array,
@@ -17,11 +17,13 @@ from arimajax._runtime.inputs import (
     check_length,
 )
 from arimajax._runtime.labels import Labels, by_series, is_pandas, unlabel
-from arimajax._runtime.precision import AnyArray, namespace, untraced
+from arimajax._runtime.precision import AnyArray, untraced
 
 
 def update(fit: Fit, y_new: Any, *, exog: Any = None) -> Fit:
     """Append columns to the data and keep the parameters. It equals `apply` on the whole.
+
+    The filter goes on from where it stopped, so the cost does not grow with the history.
 
     Args:
         fit: Any `Fit`.
@@ -39,15 +41,15 @@ def update(fit: Fit, y_new: Any, *, exog: Any = None) -> Fit:
     fit, caller = open_fit(fit, y_new, exog)
     y_new, exog, labels = _match(fit, y_new, exog)
     new = _read_columns(y_new, fit.shape)
-    check_length(fit._y.shape[-1] + new.shape[-1])
-    later = as_regressors(exog, new.shape[-1], "new time step", fit._exog.shape[-1])
+    check_length(fit._data.length + new.shape[-1])
+    later = as_regressors(exog, new.shape[-1], "new time step", fit._data.regressors)
     check_broadcasts("exog", later.shape[:-2], fit.shape)
-    y, exog = _append(fit._y, untraced(new), 1), _append(fit._exog, untraced(later), 2)
-    updated = rescore(fit, fit.params, y, exog, fit.shape, caller)
+    added = own_copy(*untraced((new, later)))
+    updated = advance(fit, fit._panel.then(added), caller, new.shape[-1])
     if not caller.traced:
-        warn_of_failures(np.asarray(updated.status))
-        count_lost_values(np.asarray(new), np.asarray(later))
-    return dataclasses.replace(updated, _labels=labels if new.shape[-1] else fit._labels)
+        warn_of_failures(updated.status)
+        count_lost_values(*added)
+    return hand_over(updated, caller, labels if new.shape[-1] else fit._labels, copy=False)
 
 
 def _match(fit: Fit, y_new: Any, exog: Any) -> tuple[Any, Any, Labels]:
@@ -82,16 +84,3 @@ def _read_columns(y_new: Any, batch: tuple[int, ...]) -> AnyArray:
             f"got {new.shape}."
         )
     return new
-
-
-def _append(old: AnyArray, new: AnyArray, ndim: int) -> AnyArray:
-    """Along time, which is `ndim` axes from the end. What all series share stays shared."""
-    xp = namespace(old, new)
-    batch = np.broadcast_shapes(old.shape[:-ndim], new.shape[:-ndim])
-    parts = [xp.broadcast_to(x, batch + x.shape[-ndim:]) for x in (old, new)]
-    if xp is not np:
-        return xp.concatenate(parts, -ndim)
-    shared = [not (a or b) for a, b in zip(*(x.strides[:-ndim] for x in parts), strict=True)]
-    cut = tuple(slice(1 if flag else None) for flag in shared)
-    joined = np.concatenate([x[cut] for x in parts], -ndim, dtype=np.float64)
-    return np.broadcast_to(joined, batch + joined.shape[-ndim:])

@@ -6,9 +6,9 @@ lambda, negative values keep their sign through the power (Bickel and Doksum 198
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 from numpy.typing import DTypeLike
 
 from arimajax._runtime.precision import AnyArray, namespace
@@ -43,15 +43,14 @@ class BoxCox(NamedTuple):
             dtype: That of the results. Where y^lambda is too small or large for it, the scale is
                 the power of ten that is nearest to the series' size.
         """
-        xp, info, finite = namespace(y, power), jnp.finfo(dtype), namespace(y).isfinite(y)
-        size = _log_size(y)
+        info, finite, size = jnp.finfo(dtype), jnp.isfinite(y), _log_size(y)
         low, high = 0.4 * np.log(float(info.eps)), 0.25 * np.log(float(info.max))
         awkward = (power * size < low) | (power * size > high)
-        scale = xp.where(awkward, 10.0 ** xp.round(size / np.log(10)), 1.0)
-        mean = xp.sum(xp.where(finite, y, 0) / xp.maximum(xp.sum(finite, axis=0), 1), axis=0)
+        scale = jnp.where(awkward, 10.0 ** jnp.round(size / np.log(10)), 1.0)
+        mean = jnp.sum(jnp.where(finite, y, 0) / jnp.maximum(jnp.sum(finite, axis=0), 1), axis=0)
         # A scale is positive, so a series whose mean is not reverts to all but zero.
-        scale = xp.where(levelless, xp.maximum(mean, 1e-6 * xp.exp(size)), scale)
-        return cls(power, xp.where(held, 1.0, scale))
+        scale = jnp.where(levelless, jnp.maximum(mean, 1e-6 * jnp.exp(size)), scale)
+        return cls(power, jnp.where(held, 1.0, scale))
 
     def over_time(self) -> "BoxCox":
         """With one more axis at the end."""
@@ -59,7 +58,7 @@ class BoxCox(NamedTuple):
 
     def constant(self) -> "BoxCox":
         """With no derivative."""
-        return BoxCox(*(x if namespace(x) is np else jax.lax.stop_gradient(x) for x in self))
+        return BoxCox(*(x if namespace(x) is np else lax.stop_gradient(x) for x in self))
 
 
 def transform(y: AnyArray, box_cox: BoxCox | None) -> AnyArray:
@@ -92,27 +91,51 @@ def restore(z: AnyArray, box_cox: BoxCox | None) -> AnyArray:
         return xp.where((power < 0) & (step <= -1), np.inf, scale * xp.where(small, gentle, plain))
 
 
-def log_slopes(y: AnyArray, box_cox: BoxCox | None, counted: AnyArray) -> AnyArray:
+def log_slopes(y: Array, box_cox: BoxCox | None, counted: Array) -> Array:
     """log dz/dy at each counted step of the first axis. Their sum is the log of the Jacobian.
 
     At zero the slope is 0 or infinite, so a zero takes that at the series' typical size.
     """
-    xp = namespace(y, counted)
     if box_cox is None:
-        return xp.zeros_like(y[:1])
-    (power, scale), present = box_cox, counted & (y != 0)
-    size = xp.where(present, xp.log(xp.where(present, xp.abs(y), 1)), _log_size(y))
-    return xp.where(counted, (power - 1) * size - power * xp.log(scale), 0)
+        return jnp.zeros_like(y[:1])
+    present = counted & (y != 0)
+    size = jnp.where(present, jnp.log(jnp.where(present, jnp.abs(y), 1)), _log_size(y))
+    return jnp.where(counted, _log_slope(size, box_cox), 0)
 
 
-def vanishes(y: AnyArray, box_cox: BoxCox | None) -> AnyArray:
-    """Whether all of u^lambda, along the first axis, is lost beside the 1 that is taken from it."""
-    if box_cox is None:
-        return np.False_
-    xp, present = namespace(y, *box_cox), abs(y) > 0
-    with np.errstate(all="ignore"):
-        large = xp.where(present, xp.abs(y) / box_cox.scale, 1) ** box_cox.power >= _VANISHING
-    return xp.any(present, axis=0) & ~xp.any(present & large, axis=0)
+class Tally(NamedTuple):
+    """Sums over a series that is transformed, which later values can be added to."""
+
+    slopes: AnyArray  # The sum of `log_slopes` over the values that are not zero.
+    zeros: AnyArray  # How many of those that count are zero.
+    logs: AnyArray  # The sum of log |y|...
+    present: AnyArray  # ...over this many values.
+    visible: AnyArray  # How many keep some of u^lambda beside the 1 that is taken from it.
+    negative: AnyArray
+    peak: AnyArray  # The largest value, or 0.
+
+    @classmethod
+    def of(cls, y: Array, box_cox: BoxCox | None, counted: Array) -> "Tally | None":
+        if box_cox is None:
+            return None
+        logs, present = _logs(y)
+        visible = present & (box_cox.power * (logs - jnp.log(box_cox.scale)) >= np.log(_VANISHING))
+        slopes = jnp.where(counted & present, _log_slope(logs, box_cox), 0)
+        terms = slopes, counted & (y == 0), logs, present, visible, y < 0
+        peak = jnp.max(jnp.where(present, lax.stop_gradient(y), 0), axis=0, initial=0)
+        return cls(*(jnp.sum(x, axis=0, dtype=float) for x in terms), peak)
+
+    def then(self, later: "Tally") -> "Tally":
+        return Tally(*map(jnp.add, self[:-1], later[:-1]), jnp.maximum(self.peak, later.peak))
+
+    def log_jacobian(self, box_cox: BoxCox) -> Array:
+        typical = self.logs / jnp.maximum(self.present, 1)
+        return self.slopes + self.zeros * _log_slope(typical, box_cox)
+
+    @property
+    def vanished(self) -> Array:
+        """Whether the transformation has lost the whole series to rounding."""
+        return (self.present > 0) & (self.visible == 0)
 
 
 def moments(
@@ -135,9 +158,17 @@ def moments(
         return median + first, xp.where(known & ~xp.isinf(second), std, np.inf)
 
 
-def _log_size(y: AnyArray) -> AnyArray:
-    """The mean of log |y| along the first axis, over the values that have one."""
-    xp = namespace(y)
-    present = xp.isfinite(y) & (y != 0)
-    logs = xp.log(xp.where(present, xp.abs(y), 1))
-    return xp.sum(logs, axis=0) / xp.maximum(xp.sum(present, axis=0), 1)
+def _log_slope(log_size: Array, box_cox: BoxCox) -> Array:
+    return (box_cox.power - 1) * log_size - box_cox.power * jnp.log(box_cox.scale)
+
+
+def _logs(y: Array) -> tuple[Array, Array]:
+    """log |y|, or 0 for a value that has none, and which values have one."""
+    present = jnp.isfinite(y) & (y != 0)
+    return jnp.log(jnp.where(present, jnp.abs(y), 1)), present
+
+
+def _log_size(y: Array) -> Array:
+    """The mean of log |y| along the first axis."""
+    logs, present = _logs(y)
+    return jnp.sum(logs, axis=0) / jnp.maximum(jnp.sum(present, axis=0), 1)

@@ -17,10 +17,10 @@ from arimajax._model.params import (
     build_params,
     join_coefficients,
     orders_of,
-    resized_arma,
+    resized_params,
 )
-from arimajax._model.polynomials import Arma
-from arimajax._model.structure import Differences, Structure, leading
+from arimajax._model.polynomials import Arma, resize
+from arimajax._model.structure import Structure, leading
 from arimajax._runtime.precision import AnyArray, namespace
 
 
@@ -106,27 +106,31 @@ def structure_of(params: AnyParams) -> Structure:
 def trim(params: Coefficients, structure: Structure) -> Params:
     """The plain parameters of a single series."""
     orders = Orders(*map(int, structure[:-1]))
-    mean = params.mean if structure.constant else None
-    arma = resized_arma(params, orders)
-    return build_params(orders, arma, params.beta, params.sigma2, mean, box_cox_of(params))
+    return resized_params(params, orders, params.beta.shape[-1], bool(structure.constant))
 
 
-def in_lanes(params: AnyParams, orders: Orders) -> tuple[Params, Differences]:
-    """A tile's parameters, cut to the `orders` of its program, and their differencing."""
-    box_cox = box_cox_of(params)
+def widen(params: AnyParams, bounds: tuple[Orders, ...], regressors: int) -> MixedParams:
+    """As the general programs with these bounds take them, whatever their own orders."""
+    sizes = [[getattr(params, name).shape[-1] for name in ARMA_LEAVES], *(x.sizes for x in bounds)]
+    padded = resized_params(params, Orders.widths(*np.max(sizes, 0).tolist()), regressors, True)
+    leaves = (getattr(padded, name) for name in Coefficients.LEAVES)
+    return MixedParams.tree_unflatten((bounds,), (*leaves, structure_of(params).stacked() * 1.0))
+
+
+def in_lanes(params: AnyParams, orders: Orders) -> tuple[Params, Structure | None]:
+    """A tile's parameters, cut to the `orders` of its program, and any orders of its lanes."""
     if isinstance(params, Params):
-        return build_params(
-            orders, params, params.beta, params.sigma2, params.mean, box_cox
-        ), Differences.of(orders)
+        return params, None
     structure = Structure(*jnp.round(params._structure).astype(jnp.int32))
     ar, ma, seasonal_ar, seasonal_ma = (
-        jnp.where(leading(count, size), getattr(params, name)[:size], 0)
+        jnp.where(leading(count, size), resize(getattr(params, name), size), 0)
         for name, count, size in zip(ARMA_LEAVES, structure.sizes, orders.sizes, strict=True)
     )
     mean = None if params.mean is None else jnp.where(structure.constant, params.mean, 0)
     arma = Arma(ar, ma, seasonal_ar, seasonal_ma, orders.season)
-    plain = build_params(orders, arma, params.beta, params.sigma2, mean, box_cox)
-    return plain, Differences.of(orders, structure)
+    return build_params(
+        orders, arma, params.beta, params.sigma2, mean, box_cox_of(params)
+    ), structure
 
 
 def as_params(params: Any, expected: str = "params must be an arimajax.Params") -> AnyParams:

@@ -10,6 +10,8 @@ MAX_DIFFERENCES = 4
 MAX_SEASONAL_DIFFERENCES = 2
 MAX_SEASON = 2016
 MAX_LAG = 4096
+# What a general program is sized for: p and q, regressors, and the longest season that it pads.
+_GENERAL_ORDERS, _GENERAL_REGRESSORS, _GENERAL_SEASON = (5, 12, 24), (4, 16, 64), 53
 
 
 class Orders(NamedTuple):
@@ -48,6 +50,12 @@ class Orders(NamedTuple):
             )
         return orders._replace(season=max(orders.season, 1))
 
+    @classmethod
+    def widths(cls, p: int, q: int, P: int, Q: int) -> "Orders":
+        """How far to pad coefficients that are this many or fewer. Most calls then pad alike."""
+        least = _GENERAL_ORDERS[0]
+        return cls(max(p, least), 0, max(q, least), max(P, 2), 0, max(Q, 2), 1)
+
     @property
     def sizes(self) -> tuple[int, int, int, int]:
         """The numbers of AR, MA, seasonal AR and seasonal MA coefficients."""
@@ -66,6 +74,12 @@ class Orders(NamedTuple):
     def longest_lag(self) -> int:
         return max(self.ar_degree + sum(self.lags), self.q + self.season * self.Q)
 
+    def general(self) -> "Orders":
+        """The bounds of the general program that can stand in for one of these orders."""
+        p, q = (next((n for n in _GENERAL_ORDERS if n >= own), own) for own in (self.p, self.q))
+        least = (2, 1, 2) if 1 < self.season <= _GENERAL_SEASON else (0, 0, 0)
+        return Orders(p, max(self.d, 2), q, *map(max, self[3:6], least), self.season)
+
     def state_numbers(self, gaps: bool) -> int:
         """Roughly how many numbers the exact filter carries."""
         if gaps:
@@ -77,6 +91,11 @@ class Orders(NamedTuple):
             f"({self.P},{self.D},{self.Q})[{self.season}]" if self.P or self.D or self.Q else ""
         )
         return f"ARIMA({self.p},{self.d},{self.q}){seasonal}"
+
+
+def general_regressors(count: int) -> int:
+    """How many regressors the general program for `count` of them has."""
+    return next((n for n in _GENERAL_REGRESSORS if n >= count), count)
 
 
 def _unpack(value: Any, count: int, form: str) -> tuple[Any, ...]:

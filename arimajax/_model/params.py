@@ -11,9 +11,9 @@ from arimajax._model.box_cox import BoxCox
 from arimajax._model.orders import Orders
 from arimajax._model.polynomials import Arma
 from arimajax._runtime.batch import align
-from arimajax._runtime.indexing import join_padded
+from arimajax._runtime.indexing import join_padded, resized
 from arimajax._runtime.inputs import as_array, broadcast_batches
-from arimajax._runtime.precision import AnyArray, namespace
+from arimajax._runtime.precision import AnyArray
 
 ARMA_LEAVES = "ar", "ma", "seasonal_ar", "seasonal_ma"
 
@@ -60,6 +60,11 @@ class Coefficients:
         params = object.__new__(cls)
         vars(params).update(zip((*cls.LEAVES, *cls.STATIC), (*leaves, *static), strict=True))
         return params
+
+    def replaced(self, **leaves: AnyArray) -> Self:
+        """With other leaves, which are not checked: they may be flags, or have the lanes last."""
+        static = tuple(getattr(self, name) for name in self.STATIC)
+        return self.tree_unflatten(static, (leaves.get(x, getattr(self, x)) for x in self.LEAVES))
 
     def __repr__(self) -> str:
         shown = [
@@ -172,13 +177,18 @@ def arma_of(params: Params) -> Arma:
 
 def resized_arma(params: Arma | Coefficients, orders: Orders) -> Arma:
     """The coefficients, on their last axis, cut or padded with zeros to these orders."""
-
-    def resized(name: str, size: int) -> AnyArray:
-        x = getattr(params, name)[..., :size]
-        return namespace(x).pad(x, [(0, 0)] * (x.ndim - 1) + [(0, size - x.shape[-1])])
-
-    ar, ma, seasonal_ar, seasonal_ma = map(resized, ARMA_LEAVES, orders.sizes)
+    blocks = (getattr(params, name) for name in ARMA_LEAVES)
+    ar, ma, seasonal_ar, seasonal_ma = map(resized, blocks, orders.sizes)
     return Arma(ar, ma, seasonal_ar, seasonal_ma, orders.season)
+
+
+def resized_params(params: Coefficients, orders: Orders, regressors: int, mean: bool) -> Params:
+    """Cut or padded with zeros to these sizes, and with or without a mean."""
+    level = np.zeros_like(params.sigma2) if params.mean is None else params.mean
+    arma, beta = resized_arma(params, orders), resized(params.beta, regressors)
+    return build_params(
+        orders, arma, beta, params.sigma2, level if mean else None, box_cox_of(params)
+    )
 
 
 def join_coefficients(parts: Sequence[Coefficients]) -> Params:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from arimajax._runtime.stored import stored
+from arimajax._runtime.xla import stored
 
 
 def shift(x: Array, power: int) -> Array:
@@ -16,6 +16,13 @@ def shift(x: Array, power: int) -> Array:
     size = x.shape[0]
     power = max(-size, min(power, size))
     return lax.pad(x, jnp.zeros((), x.dtype), [(power, -power, 0)] + [(0, 0, 0)] * (x.ndim - 1))
+
+
+def shift_diagonal(matrix: Array) -> Array:
+    """S matrix S', which moves each entry one place up its diagonal."""
+    size = len(matrix)
+    flat = shift(matrix.reshape(size * size, *matrix.shape[2:]), -size - 1)
+    return flat.reshape(matrix.shape) * resize(jnp.ones_like(matrix[0, 1:]), size)
 
 
 def resize(x: Array, size: int) -> Array:

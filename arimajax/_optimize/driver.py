@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, Protocol
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array, lax
 
 from arimajax._optimize.bfgs import BfgsState
 from arimajax._optimize.linear import solve
 from arimajax._runtime.loops import refill_lanes, take_lanes
+from arimajax._runtime.precision import AnyArray
 from arimajax._runtime.sizes import Target
 
 # These are in a problem's `unit`. They were tuned on M3, for the fewest evaluations per optimum.
@@ -24,8 +26,8 @@ _FAR = 0.5
 _MARGIN, _OPTIMISM, _PATIENCE = 0.5, 10.0, 3
 # or once it heads for the best point and expects to do no better.
 _SAME_BASIN = 1.0
-# Any run is given up on the same terms if it trails the problem's bar, but with more care.
-_BAR_OPTIMISM, _BAR_PATIENCE = 50.0, 4
+# Any run is given up on like terms, with more care, if it trails the value that is needed.
+_NEEDED_OPTIMISM, _NEEDED_PATIENCE = 50.0, 4
 # A run that gains less than this many tolerances over a window is creeping along a flat ridge.
 _CREEP, _WINDOW = 100.0, 10
 
@@ -41,7 +43,9 @@ class Solution(NamedTuple):
     point: Array
     value: Array
     extra: Any
-    converged: Array
+    converged: AnyArray
+    gain: Array  # The decrease that was still expected there.
+    evaluations: Array  # From all starting points.
 
 
 class Problem(Protocol):
@@ -61,12 +65,18 @@ class Queue(NamedTuple):
     start: Array  # The first point to try.
     unit: Array  # The smallest change of value that matters statistically.
     size: Array  # How many rows are in use.
-    bar: Array | None = None  # A run that will not get below this value is of no interest.
+    needed: Array | None = None  # A run that will not get below this value is of no interest.
 
 
 class Limits(NamedTuple):
-    tolerance: float  # The expected gain, in units, below which a run has converged.
-    max_steps: int  # Evaluations from each start.
+    """Numbers, or inside a program arrays, so that other limits need no other program."""
+
+    tolerance: AnyArray  # The expected gain, in units, below which a run has converged.
+    max_steps: AnyArray  # Evaluations from each start.
+
+    def aligned(self, batch: tuple[int, ...]) -> "Limits":
+        ones = (1,) * len(batch)
+        return Limits(np.full(ones, self.tolerance, float), np.full(ones, self.max_steps, np.int32))
 
 
 class _Run(NamedTuple):
@@ -82,7 +92,7 @@ class _Run(NamedTuple):
 
 class _Loop(NamedTuple):
     row: Array  # The problem in each lane.
-    tile: tuple[Any, Array, Array | None]  # Its data, unit and bar.
+    tile: tuple[Any, Array, Array | None]  # Its data, unit and the value needed.
     run: _Run
     best: Solution
     waiting: Array  # The next row of the queue.
@@ -98,7 +108,7 @@ def minimize(
 ) -> Solution:
     """The best point found for each row of the queue."""
     capacity, lanes = len(queue.start), target.lanes
-    rows = queue.data, queue.unit, queue.bar
+    rows = queue.data, queue.unit, queue.needed
     evaluate = jax.jit(problem.evaluate)
 
     def begin(start: Array, x: Array) -> _Run:
@@ -108,13 +118,14 @@ def minimize(
 
     def one_round(loop: _Loop) -> _Loop:
         busy = loop.row < queue.size
-        data, unit, bar = loop.tile
+        data, unit, needed = loop.tile
         here = evaluate(loop.run.x, data)
         chex.assert_equal_shape([loop.run.x, here.gradient, here.curvature[0]])
         run, gain = _descend(problem, optimizer, loop.run, here, data, unit)
-        found = Solution(loop.run.x, here.value, here.extra, jnp.zeros(lanes, bool))
+        found = Solution(loop.run.x, here.value, here.extra, False, gain, loop.best.evaluations)
         best = _where(here.value < loop.best.value, found, loop.best)
-        run, best, ended = _judge(run, best, gain, unit, bar, limits)
+        best = best._replace(evaluations=best.evaluations + 1)
+        run, best, ended = _judge(run, best, gain, unit, needed, limits)
 
         points, wanted = problem.starts(best.point, jnp.isfinite(best.value), data)
         order = jnp.arange(len(wanted), dtype=jnp.int32)[:, None]
@@ -142,7 +153,8 @@ def minimize(
     extra = jax.tree.map(
         lambda s: jnp.zeros(s.shape, s.dtype), evaluate.eval_shape(x, tile[0]).extra
     )
-    unsolved = Solution(jnp.zeros_like(x), jnp.full(lanes, jnp.inf), extra, jnp.zeros(lanes, bool))
+    inf, none = jnp.full(lanes, jnp.inf), jnp.zeros_like(row)
+    unsolved = Solution(jnp.zeros_like(x), inf, extra, none > 0, inf, none)
     solutions = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape[:-1]), x.dtype), unsolved)
     loop = _Loop(row, tile, begin(jnp.full_like(row, -1), x), unsolved, jnp.int32(lanes), solutions)
     return lax.while_loop(lambda loop: jnp.any(loop.row < queue.size), one_round, loop).solutions
@@ -178,7 +190,7 @@ def _descend(
 
 
 def _judge(
-    run: _Run, best: Solution, gain: Array, unit: Array, bar: Array | None, limits: Limits
+    run: _Run, best: Solution, gain: Array, unit: Array, needed: Array | None, limits: Limits
 ) -> tuple[_Run, Solution, Array]:
     """Decide which runs end here."""
     tolerance = limits.tolerance * unit
@@ -190,12 +202,12 @@ def _judge(
 
     deficit = run.lowest - best.value
     hopeless = (run.steps >= _PATIENCE) & (deficit > _MARGIN * unit + _OPTIMISM * gain)
-    if bar is not None:
-        reach = _MARGIN * unit + _BAR_OPTIMISM * gain
-        hopeless |= (run.steps >= _BAR_PATIENCE) & (run.lowest - bar > reach)
+    if needed is not None:
+        reach = _MARGIN * unit + _NEEDED_OPTIMISM * gain
+        hopeless |= (run.steps >= _NEEDED_PATIENCE) & (run.lowest - needed > reach)
     near = jnp.max(jnp.abs(run.x - best.point), axis=0) < _SAME_BASIN * jnp.sqrt(unit)
     repeated = near & (deficit > 0.9 * gain)
-    best = best._replace(converged=jnp.where(deficit <= 0, converged, best.converged))
+    best = _where(deficit <= 0, best._replace(converged=converged, gain=gain), best)
     return (
         run,
         best,

@@ -15,15 +15,15 @@ def eliminate(augmented: Array, floors: Array) -> tuple[Array, Array]:
 
     With [A b] on top, the last column ends up holding the solution of A x = b. A further row
     [b' c] ends with c - b'x. A variable whose pivot is not above its floor is left out, with x = 0.
-    Also returns which variables were kept.
+    Also returns which variables were solved for.
     """
     k = len(floors)
     rows = lax.broadcasted_iota(jnp.int32, augmented.shape, 0)
 
     def step(matrix: Array, j: Array) -> tuple[Array, Array]:
-        kept = matrix[j, j] > floors[j]
-        row = jnp.where(kept, matrix[j] / jnp.where(kept, matrix[j, j], 1), 0)
-        return jnp.where(rows == j, row, matrix - matrix[:, j, None] * row), kept
+        pivoted = matrix[j, j] > floors[j]
+        row = jnp.where(pivoted, matrix[j] / jnp.where(pivoted, matrix[j, j], 1), 0)
+        return jnp.where(rows == j, row, matrix - matrix[:, j, None] * row), pivoted
 
     if not k:
         return augmented, jnp.zeros(floors.shape, bool)
@@ -31,8 +31,8 @@ def eliminate(augmented: Array, floors: Array) -> tuple[Array, Array]:
         return lax.scan(step, augmented, jnp.arange(k))
     flags = []
     for j in range(k):
-        augmented, kept = step(augmented, j)  # type: ignore[arg-type]
-        flags.append(kept)
+        augmented, pivoted = step(augmented, j)  # type: ignore[arg-type]
+        flags.append(pivoted)
     return augmented, jnp.stack(flags)
 
 
@@ -50,9 +50,9 @@ def invert(matrix: Any, used: Array) -> tuple[Array, Array]:
     scale = jnp.where(positive, lax.rsqrt(jnp.where(positive, diagonal, 1)), 0)
     scaled = jnp.where(used[:, None] & used, matrix, 0) * scale[:, None] * scale
     identity = jnp.eye(n)[..., None] * jnp.ones_like(scaled)
-    solved, kept = eliminate(
+    solved, pivoted = eliminate(
         jnp.concatenate([scaled, identity], axis=1), jnp.full_like(scale, _SINGULAR)
     )
     # A parameter that can stand in for an unidentified one is not identified either.
-    involved = jnp.any(~kept & (jnp.abs(solved[:, :n]) > 1e-3), axis=1)
-    return solved[:, n:] * scale[:, None] * scale, kept & ~involved
+    involved = jnp.any(~pivoted & (jnp.abs(solved[:, :n]) > 1e-3), axis=1)
+    return solved[:, n:] * scale[:, None] * scale, pivoted & ~involved

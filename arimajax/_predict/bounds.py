@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arimajax._estimate.result import Fit
+from arimajax._filter.totals import Totals
 from arimajax._model.box_cox import BoxCox
 from arimajax._runtime.precision import AnyArray, namespace
 
@@ -15,8 +17,12 @@ class Extent(NamedTuple):
     peak: AnyArray
 
     @classmethod
-    def of(cls, y: AnyArray) -> "Extent":
-        xp = namespace(y)
+    def of(cls, fit: Fit) -> "Extent":
+        if (state := fit._state) and (
+            tally := Totals.unpack(np.moveaxis(state.totals, -1, 0)).tally
+        ):
+            return cls(tally.negative[..., None] > 0, tally.peak[..., None])
+        xp = namespace(y := fit._y)
         peak = xp.max(xp.where(xp.isfinite(y), y, 0), axis=-1, keepdims=True, initial=0)
         return cls(xp.any(y < 0, axis=-1, keepdims=True), peak)
 

@@ -1,6 +1,5 @@
 """Forecast a fitted batch."""
 
-import dataclasses
 from typing import Any, Literal
 
 import numpy as np
@@ -10,15 +9,16 @@ from arimajax._estimate.caveats import lacks_regressor, missing_forecasts, warn_
 from arimajax._estimate.regression import Design, standardise
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._estimate.warning import list_series, warn
-from arimajax._filter.routing import route_models
-from arimajax._filter.tile import Task, run_task
-from arimajax._model.mixed import is_seasonal, structure_of
+from arimajax._filter.panel import Panel
+from arimajax._filter.state import ABSENT, COMPACT
+from arimajax._filter.task import Plan, Task, run_task
+from arimajax._filter.tile import Tile
+from arimajax._model.mixed import is_seasonal
 from arimajax._model.params import box_cox_of, map_leaves
-from arimajax._model.structure import Structure
 from arimajax._predict.bounds import Extent
 from arimajax._predict.moments import future_moments
 from arimajax._predict.result import Forecast, from_transformed
-from arimajax._runtime.batch import run_batch
+from arimajax._runtime.batch import first_steps
 from arimajax._runtime.inputs import (
     MAX_LENGTH,
     as_choice,
@@ -26,9 +26,8 @@ from arimajax._runtime.inputs import (
     as_regressors,
     broadcast_batches,
 )
-from arimajax._runtime.job import Rows
+from arimajax._runtime.job import Routes
 from arimajax._runtime.labels import Labels, unlabel
-from arimajax._runtime.loops import map_tiles
 from arimajax._runtime.precision import (
     AnyArray,
     Caller,
@@ -37,7 +36,7 @@ from arimajax._runtime.precision import (
     resolution,
     untraced,
 )
-from arimajax._runtime.sizes import Target, round_up
+from arimajax._runtime.sizes import round_up
 
 _SHORTEST_HORIZON = 32
 
@@ -89,7 +88,7 @@ def read_variance(variance: Any) -> bool:
 
 def read_future(exog: Any, horizon: Any, fit: Fit) -> AnyArray:
     """The future regressors of a fit, (..., horizon, k)."""
-    seasonal, regressors = is_seasonal(fit.params), fit._exog.shape[-1]
+    seasonal, regressors = is_seasonal(fit.params), fit._data.regressors
     return read_regressors_after(exog, horizon, regressors, fit.shape, fit._labels, seasonal)
 
 
@@ -109,16 +108,30 @@ def read_regressors_after(
 def predict(
     fit: Fit, future: AnyArray, corrected: bool, caller: Caller, cumulative: bool = False
 ) -> Forecast:
-    mean, std = error_moments(fit, future.shape[-2], caller, cumulative)
+    horizon = future.shape[-2]
+    steps = horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
+    task = Task(future_moments, (steps, cumulative), 2 * steps)
+    mean, std = _error_moments(task, fit, horizon, caller)
     return finish(fit, mean, std, future, corrected, cumulative)
 
 
-def error_moments(
-    fit: Fit, horizon: int, caller: Caller, cumulative: bool = False
-) -> tuple[AnyArray, AnyArray]:
-    steps = horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
-    task = Task(future_moments, (steps, cumulative), 2 * steps)
-    return run_task(task, fit._model, caller, steps=horizon)
+def _error_moments(task: Task, fit: Fit, horizon: int, caller: Caller) -> tuple[AnyArray, AnyArray]:
+    """From the fit's state, for every series that has one."""
+    state, crop = None if caller.traced else fit._state, first_steps(horizon)
+    if state is None or np.all(state.slot == ABSENT):
+        return run_task(task, fit.params, fit._panel, caller, None, crop=crop)
+    forms = np.minimum(state.slot, COMPACT + 1).ravel()
+    if forms.min() == forms.max():
+        params, matrix = (
+            fit.params.replaced(box_cox=None, box_cox_scale=None),
+            bool(forms[0] > COMPACT),
+        )
+        plan = Plan.make(task, params, None, caller, Routes(np.int32(matrix)))
+        return plan.run(state.inputs(plan, matrix), crop=crop)
+    moments = np.empty((2, len(forms), horizon))
+    for rows in (np.flatnonzero(forms == form) for form in np.unique(forms)):
+        moments[:, rows] = _error_moments(task, fit._take(rows), horizon, caller)
+    return tuple(moments.reshape(2, *fit.shape, horizon))
 
 
 @broadcasting()
@@ -129,9 +142,8 @@ def finish(
     exog: AnyArray,
     corrected: bool,
     total: bool = False,
-    extent: Extent | None = None,
 ) -> Forecast:
-    """From the moments of the regression errors at unit sigma. By default `extent` is the fit's."""
+    """From the moments of the regression errors at unit sigma."""
     xp = namespace(mean)
     if exog.shape[-1]:
         mean = mean + regression_effect(fit.params.beta, exog)
@@ -140,7 +152,7 @@ def finish(
         std = xp.where(xp.isnan(mean), np.nan, std * forecast_sigma(fit, corrected)[..., None])
     if (box_cox := box_cox_of(fit.params)) is None:
         return Forecast(mean, std)
-    return from_transformed(mean, std, box_cox.over_time(), extent or Extent.of(fit._y))
+    return from_transformed(mean, std, box_cox.over_time(), Extent.of(fit))
 
 
 def forecast_sigma(fit: Fit, corrected: bool) -> AnyArray:
@@ -179,12 +191,11 @@ def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:
     y = np.pad(pick(fit._y, 1), ((0, 0), (0, future.shape[-2])))
     exog = np.concatenate([pick(fit._exog, 2), pick(future, 2)], axis=1)
     eps = max(resolution(fit._exog), resolution(future))
-    params = map_leaves(pick, fit.params)
-    structure = Structure(*(np.broadcast_to(x, len(y)) for x in structure_of(params)))
-    models, routes = route_models(params, y, exog)
-    jobs = [_RankJob(Design(orders, True, gaps, eps), exog.shape[-1]) for orders, gaps in models]
-    kept = run_batch(jobs, Rows((y, exog), structure), routes, y.shape[:1], caller)
-    changed = kept & dropped
+    params = map_leaves(pick, fit.params.replaced(box_cox=None, box_cox_scale=None))
+    task = Task(_independent_regressors, (eps,), states=1 + exog.shape[-1], to_the_end=False)
+    changed = dropped & run_task(
+        task, params, Panel.of(y, exog), caller, crop=first_steps(exog.shape[-1])
+    )
     if changed.any():
         affected = np.zeros(batch, bool)
         affected[suspect] = changed.any(-1)
@@ -200,19 +211,7 @@ def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class _RankJob:
-    """Gives the regressors that are not redundant."""
-
-    design: Design
-    regressors: int
-
-    def footprint(self) -> tuple[int, int]:
-        size = self.regressors + 2 + (sum(self.design.orders.lags) if self.design.gaps else 0)
-        return size**2, self.regressors
-
-    def __call__(self, rows: Rows, count: Array, target: Target) -> Array:
-        def kept(y: Array, exog: Array, structure: Structure) -> Array:
-            return standardise(y, exog, self.design, target, structure)[1].kept[1:]
-
-        return map_tiles(kept, (*rows.history, rows.other), count, target)
+def _independent_regressors(tile: Tile, exog_resolution: float) -> Array:
+    design = Design(tile.orders, tile.params.mean is not None, tile.gaps, exog_resolution)
+    standard = standardise(tile.y, tile.exog, design, tile.target, tile.structure)[1]
+    return standard.independent[design.constant :]

@@ -11,14 +11,17 @@ from jax import Array, lax
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._filter.filters import exact_filter
 from arimajax._filter.likelihood import innovations
+from arimajax._filter.panel import Panel
 from arimajax._filter.smoother import smooth_gaps
-from arimajax._filter.tile import Task, Tile, run_task
+from arimajax._filter.task import Task, run_task
+from arimajax._filter.tile import Tile
 from arimajax._model.params import map_leaves
 from arimajax._predict.forecast import finish, predict, read_variance
 from arimajax._predict.result import Forecast
+from arimajax._runtime.batch import last_steps
 from arimajax._runtime.inputs import as_integer
-from arimajax._runtime.loops import one_kernel
 from arimajax._runtime.precision import AnyArray, Caller, namespace
+from arimajax._runtime.xla import one_kernel
 
 Variance = Literal["corrected", "ml"]
 
@@ -52,11 +55,11 @@ def in_sample(
         Forecast(mean=[nan,  1.,  3.,  3.], std=[   nan, 1.    , 1.    , 1.4142])
     """
     fit, caller = open_fit(fit)
-    corrected, length = read_variance(variance), fit._y.shape[-1]
+    corrected, length = read_variance(variance), fit._data.length
     if dynamic is None:
         return caller.deliver(_over_time(_one_step, fit, corrected, caller))
     cut = as_integer(dynamic, "dynamic", -length, length - 1) % length
-    before = dataclasses.replace(fit, _y=fit._y[..., :cut], _exog=fit._exog[..., :cut, :])
+    before = dataclasses.replace(fit, _data=Panel.of(*fit._data.joined().columns(0, cut)))
     parts = (
         _over_time(_one_step, before, corrected, caller),
         predict(before, fit._exog[..., cut:, :], corrected, caller),
@@ -76,11 +79,8 @@ def residuals(fit: Fit, *, standardised: bool = False) -> AnyArray:
         array([ nan,  1. , -0.5])
     """
     fit, caller = open_fit(fit)
-    length = fit._y.shape[-1]
     if standardised:
-        return caller.deliver(
-            run_task(Task(standardised_errors), fit._model, caller, steps=-length)
-        )
+        return caller.deliver(_at_each_step(standardised_errors, fit, caller))
     return caller.deliver(fit._y - _over_time(_one_step, fit, False, caller).median)
 
 
@@ -132,8 +132,14 @@ def standardised_errors(tile: Tile) -> Array:
 
 
 def _over_time(function: Any, fit: Fit, corrected: bool, caller: Caller) -> Forecast:
-    mean, std = run_task(Task(function), fit._model, caller, steps=-fit._y.shape[-1])
+    mean, std = _at_each_step(function, fit, caller)
     return finish(fit, mean, std, fit._exog, corrected)
+
+
+def _at_each_step(function: Any, fit: Fit, caller: Caller) -> Any:
+    return run_task(
+        Task(function), fit.params, fit._panel, caller, crop=last_steps(fit._data.length)
+    )
 
 
 def _one_step(tile: Tile) -> tuple[Array, Array]:

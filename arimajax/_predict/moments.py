@@ -6,48 +6,60 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from arimajax._filter.filters import Kalman, exact_filter
+from arimajax._filter.advance import Position
+from arimajax._filter.filters import ExactFilter, Kalman, exact_filter
 from arimajax._filter.likelihood import run_filter
 from arimajax._filter.tile import Tile
 from arimajax._model.polynomials import Arma, divide, extend, one, resize, shift
 from arimajax._model.structure import Differences
-from arimajax._runtime.loops import one_kernel
+from arimajax._runtime.xla import one_kernel
 
 _SUM = Differences((1,))
 
 
-def final_state(tile: Tile) -> Any:
-    """The filter after the last column, whether or not that was observed."""
-    series = tile.whole_series()
-    return run_filter(exact_filter(series), tile.arma, series, tile.target)[0]
-
-
-def future_mean(tile: Tile, state: Any, horizon: int) -> Array:
-    """The mean of y - x' beta at each step ahead, or NaN where it is unknown."""
-    last = resize(tile.stand_ins[::-1], tile.differences.max_degree)[::-1]
-    expected = one_kernel(functools.partial(expected_errors, horizon=horizon), tile.target)
-    mean = expected(tile.arma, tile.differences, tile.params.mean, state, last)
-    gaps = tile.series(horizon).gaps
+def final_state(tile: Tile, horizon: int) -> tuple[ExactFilter, Array, Array]:
+    """After the last column, whether or not that was observed: the filter, the values that the
+    differencing reaches back to with the latest first, and which steps ahead the data determine.
+    """
+    series, gaps = tile.whole_series(), tile.series(horizon).gaps
+    state = run_filter(exact_filter(series), tile.arma, series, tile.target)[0]
     known = tile.observed[-1] if gaps is None else ~gaps.unknown[-horizon:]
-    return jnp.where(known & tile.usable, mean, jnp.nan)
+    return state, resize(tile.stand_ins[::-1], tile.differences.max_degree), known
 
 
-def future_moments(tile: Tile, horizon: int, cumulative: bool) -> tuple[Array, Array]:
-    """The means, and at unit sigma the deviations: of each step, or of the running total."""
-    state = final_state(tile)
+def future_moments(
+    tile: Tile, start: tuple[Position, Array | None] | None, horizon: int, cumulative: bool
+) -> tuple[Array, Array]:
+    """The means, and at unit sigma the deviations: of each step, or of the running total.
+
+    Without a position and any matrix to `start` from, the filter goes over the tile's data.
+    """
+    if start is None:
+        state, recent, known = final_state(tile, horizon)
+    else:
+        state, recent, known = (
+            start[0].filter(tile, start[1], 1),
+            start[0].recent(tile),
+            tile.usable,
+        )
     deviations: Any = functools.partial(unit_deviations, horizon=horizon, cumulative=cumulative)
     # The variance from a matrix has a reduction, which a single kernel cannot hold.
     deviations = deviations if tile.gaps else one_kernel(deviations, tile.target)
     std = deviations(tile.arma, tile.differences, state)
-    return future_mean(tile, state, horizon), std
+    return future_mean(tile, state, recent, known, horizon), std
 
 
-def expected_errors(
-    arma: Arma, differences: Differences, mean: Array | None, state: Any, last: Array, horizon: int
-) -> Array:
-    """From the filter's state, and the `last` values that the differencing reaches back to."""
-    w = divide(resize(state.predictor.a[:, 0], horizon), arma.ar_polynomial(arma.ar_degree))
-    return extend(last, w if mean is None else w + mean, differences)
+def future_mean(tile: Tile, state: ExactFilter, recent: Array, known: Array, horizon: int) -> Array:
+    """The mean of y - x' beta at each step ahead, or NaN where it is unknown."""
+
+    def expected(
+        arma: Arma, differences: Differences, mean: Array | None, a: Array, recent: Array
+    ) -> Array:
+        w = divide(resize(a, horizon), arma.ar_polynomial(arma.ar_degree))
+        return extend(recent[::-1], w if mean is None else w + mean, differences)
+
+    inputs = tile.arma, tile.differences, tile.params.mean, state.predictor.a[:, 0], recent
+    return jnp.where(known & tile.usable, one_kernel(expected, tile.target)(*inputs), jnp.nan)
 
 
 def unit_deviations(

@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array
 
 from arimajax._estimate.result import Fit, open_fit
-from arimajax._filter.tile import Task, Tile, run_task
+from arimajax._filter.task import Task, run_task
+from arimajax._filter.tile import Tile
 from arimajax._model.box_cox import restore
 from arimajax._model.params import box_cox_of
 from arimajax._model.polynomials import extend
@@ -70,7 +71,7 @@ def sample_paths(
     count = as_integer(n_paths, "n_paths", 1, _MAX_DRAWS // steps)
     task = Task(_paths, (steps, count, bool(bootstrap), kind), steps * count)
     extras = forecast_sigma(fit, corrected), align(bits, 1, fit.shape), series_numbers(fit.shape)
-    centre, deviations = run_task(task, fit._model, caller, extras)
+    centre, deviations = run_task(task, fit.params, fit._panel, caller, *extras)
     if future.shape[-1]:
         centre = centre + regression_effect(fit.params.beta, future)
     if not caller.traced:
@@ -79,7 +80,7 @@ def sample_paths(
     if (box_cox := box_cox_of(fit.params)) is None:
         return caller.deliver(centre[..., None, :] + deviations)
     with broadcasting():
-        box_cox, extent = box_cox.over_time(), Extent.of(fit._y)
+        box_cox, extent = box_cox.over_time(), Extent.of(fit)
         z = extent.raised(centre, box_cox)[..., None, :] + deviations
         floor = extent.floor(box_cox)[..., None]
         return caller.deliver(namespace(z).maximum(restore(z, box_cox.over_time()), floor))
@@ -104,7 +105,7 @@ def _paths(
 
     pool = standardised_errors(tile) if bootstrap else None
     draws = jnp.where(sigma == 0, 0, sigma * jax.vmap(shocks, -1, -1)(bits, index, pool))
-    state = final_state(tile)
+    state, recent, known = final_state(tile, horizon)
     if horizon > min(count, _FACTORED):
         deviations = _deviations(tile, state, draws).swapaxes(0, 1)
     else:
@@ -112,7 +113,7 @@ def _paths(
         unit = jnp.eye(horizon)[..., None] * jnp.ones_like(sigma)
         factor = _deviations(tile, state, unit)
         deviations = jnp.einsum("tsl,spl->ptl", factor, draws, precision="highest")
-    return future_mean(tile, state, horizon), deviations
+    return future_mean(tile, state, recent, known, horizon), deviations
 
 
 def _deviations(tile: Tile, state: Any, shocks: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from arimajax._model.box_cox import BoxCox, moments, restore
 from arimajax._model.params import describe
 from arimajax._predict.bounds import Extent
-from arimajax._predict.conformal import conformal_quantile
+from arimajax._predict.distributions import BackTransformed, Censored, Distribution, Normal
 from arimajax._runtime.indexing import batch_length, index_batch
 from arimajax._runtime.inputs import as_array, as_fractions, interval_half_width, normal_quantiles
 from arimajax._runtime.precision import AnyArray, namespace
@@ -18,14 +18,6 @@ from arimajax._runtime.precision import AnyArray, namespace
 # Under Box-Cox a mean stays below the quantile this many deviations up, inside the 95% interval.
 # It also stays below the largest value seen, or this many medians if that is more.
 _UPPER, _MEAN_OVER_MEDIAN = 1.9, 2
-
-
-class _Transformed(NamedTuple):
-    """The normal distribution of a Box-Cox transform."""
-
-    centre: AnyArray
-    spread: AnyArray
-    box_cox: BoxCox
 
 
 @jax.tree_util.register_dataclass
@@ -53,15 +45,15 @@ class Forecast:
 
     mean: AnyArray
     std: AnyArray
-    # After `clip`: the mean as it was before, and the lower and upper bounds.
-    _clipped: tuple[AnyArray, AnyArray, AnyArray] | None = None
-    _transformed: _Transformed | None = None
-    # After `calibrate`: sorted errors, (..., horizon, n), or (horizon, n) if all series share them.
-    _scores: AnyArray | None = None
+    _distribution: Distribution | None = None  # By default, the normal one with those moments.
+
+    @property
+    def _law(self) -> Distribution:
+        return self._distribution or Normal(self.mean, self.std)
 
     @property
     def median(self) -> AnyArray:
-        return self.mean if self._transformed is None else self._at(np.zeros(()))
+        return self.mean if self._distribution is None else self._distribution.at(0)
 
     def quantile(self, q: Any) -> AnyArray:
         """The quantile at a fraction such as 0.9. A sequence gives `(..., len(q), horizon)`."""
@@ -82,46 +74,36 @@ class Forecast:
         lower, upper = (
             xp.broadcast_to(xp.asarray(x, self.mean.dtype), self.mean.shape) for x in (lower, upper)
         )
-        centre, *bounds = self._clipped or (self.mean, lower, upper)
-        low, high = (xp.clip(bound, lower, upper) for bound in bounds)
-        mean = xp.clip(centre, low, high)
-        return dataclasses.replace(self, mean=mean, _clipped=(centre, low, high))
+        return Forecast(
+            xp.clip(self.mean, lower, upper), self.std, Censored(self._law, lower, upper)
+        )
 
     def _known_at(self, known: AnyArray, values: AnyArray) -> "Forecast":
         """With no doubt left at these places."""
         xp = namespace(self.mean, values)
         mean, std = xp.where(known, values, self.mean), xp.where(known, 0, self.std)
-        if self._clipped is None:
+        if self._distribution is None:
             return Forecast(mean, std)
         # Bounds that meet hold every quantile at the value itself, with no rounding.
-        centre, low, high = (xp.where(known, values, x) for x in self._clipped)
-        law = jax.tree.map(lambda x: xp.where(known, 0, x), self._transformed)
-        return Forecast(mean, std, (centre, low, high), law)
+        bounds = (xp.where(known, mean, limit) for limit in (-np.inf, np.inf))
+        law = jax.tree.map(lambda x: xp.where(known, 0, x), self._distribution)
+        return Forecast(mean, std, Censored(law, *bounds))
 
     def _at(self, z: AnyArray) -> AnyArray:
-        mean, *bounds = self._clipped or (self.mean,)
-        parts = self._transformed or (mean, self.std, None), bounds
-        several = z.ndim > 0
-        parts = jax.tree.map(lambda x: x[..., None, :], parts) if several else parts
-        if self._scores is None or not z.size:
-            z = z[..., None]
-        else:
-            each = [conformal_quantile(self._scores, one) for one in z.ravel().tolist()]
-            z = namespace(*each).stack(each, axis=-2) if several else each[0]
-        (centre, spread, box_cox), bounds = parts
-        xp = namespace(centre)
-        z = z.astype(spread.dtype).reshape((1,) * (spread.ndim - z.ndim) + z.shape)
-        # The median does not depend on the spread, even if that is infinite.
-        value = restore(centre + z * xp.where(z == 0, 0, spread), box_cox)
-        return xp.clip(value, *bounds) if bounds else value
+        if not z.ndim:
+            return self._law.at(z.item())
+        each = [self._law.at(one) for one in z.tolist() or [0]]
+        return namespace(*each).stack(each, axis=-2)[..., : len(z), :]
 
     def __getitem__(self, key: Any) -> "Forecast":
-        batch, scores = self.mean.shape[:-1], self._scores
-        rest = dataclasses.replace(self, _scores=None)
-        if scores is not None and scores.ndim > 2:
-            scores = index_batch(scores, 2, batch, key)
-        rest = jax.tree.map(lambda x: index_batch(x, 1, batch, key), rest)
-        return dataclasses.replace(rest, _scores=scores)
+        batch = self.mean.shape[:-1]
+
+        def take(path: Any, x: AnyArray) -> AnyArray:
+            if path[-1].name != "scores":
+                return index_batch(x, 1, batch, key)
+            return x if x.ndim == 2 else index_batch(x, 2, batch, key)
+
+        return jax.tree.map_with_path(take, self)
 
     def __len__(self) -> int:
         return batch_length(self.mean.shape[:-1], "Forecast")
@@ -146,5 +128,7 @@ def from_transformed(centre: AnyArray, spread: AnyArray, box_cox: BoxCox, data: 
     with np.errstate(over="ignore"):
         most = xp.minimum(upper, xp.maximum(_MEAN_OVER_MEDIAN * median, data.peak))
     mean = xp.where((floor == 0) & (mean > most), xp.maximum(most, 0), mean)
-    bounds = mean, floor, xp.full_like(floor, np.inf)
-    return Forecast(mean, std, bounds, _Transformed(centre, spread, box_cox))
+    law = Censored(
+        BackTransformed(Normal(centre, spread), box_cox), floor, xp.full_like(floor, np.inf)
+    )
+    return Forecast(mean, std, law)

@@ -1,6 +1,5 @@
 """Draw series from a model."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,21 +12,19 @@ from jax import Array, lax
 from arimajax._estimate.warning import list_series, warn
 from arimajax._filter.filters import Chandrasekhar, Innovation
 from arimajax._filter.series import Series
-from arimajax._filter.tile import stationary_arma
+from arimajax._filter.task import Plan, Task
+from arimajax._filter.tile import Tile
 from arimajax._model.box_cox import restore, transform
 from arimajax._model.mixed import (
     AnyParams,
     as_params,
-    in_lanes,
-    model_index,
     models_of,
     structure_of,
 )
-from arimajax._model.orders import Orders
-from arimajax._model.params import align_params, arma_of, batch_shape, box_cox_of
+from arimajax._model.params import align_params, arma_of, batch_shape, box_cox_of, map_leaves
 from arimajax._model.polynomials import extend, resize
 from arimajax._predict.forecast import regression_effect
-from arimajax._runtime.batch import align, run_batch
+from arimajax._runtime.batch import align, first_steps
 from arimajax._runtime.inputs import (
     MAX_LENGTH,
     as_array,
@@ -35,12 +32,8 @@ from arimajax._runtime.inputs import (
     as_regressors,
     broadcast_batches,
 )
-from arimajax._runtime.job import Routes, Rows
-from arimajax._runtime.loops import map_tiles
-from arimajax._runtime.precision import AnyArray, Caller, untraced
-from arimajax._runtime.sizes import Target, round_up
-
-_SHORTEST = 160
+from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
+from arimajax._runtime.sizes import SHORTEST, round_up
 
 
 def simulate(
@@ -88,16 +81,15 @@ def simulate(
     sizes = shape if isinstance(shape, Sequence) else (shape,)
     batch = (*(as_integer(size, "shape", 0, 2**32) for size in sizes), *inner)
 
-    inputs = (
-        align_params(params, batch),
-        align(bits, 1, batch),
-        series_numbers(batch),
-        None if past is None else align(past, 1, batch),
+    steps = length if caller.traced else round_up(length, SHORTEST)
+    spread = map_leaves(
+        lambda x, n: namespace(x).broadcast_to(x, batch + x.shape[x.ndim - n :]), params
     )
-    steps = length if caller.traced else round_up(length, _SHORTEST)
-    jobs = [_SimulateJob(orders, steps, kind) for orders in models_of(params)]
-    routes = Routes(model_index(params), np.int32(0))
-    y = run_batch(jobs, Rows(None, inputs), routes, batch, caller, steps=length)
+    plan = Plan.make(Task(_draw, (steps, kind), steps), spread, None, caller)
+    if past is not None:  # A longer past has no weight, and 1 is a value under any transformation.
+        widths = [(0, 0)] * (past.ndim - 1) + [(max(plan.longest_lag - past.shape[-1], 0), 0)]
+        past = align(namespace(past).pad(past, widths, constant_values=1), 1, batch)
+    y = plan.run(align(bits, 1, batch), series_numbers(batch), past, crop=first_steps(length))
     if not caller.traced:
         _report_invalid(np.isnan(y[..., 0]))
     y = y + align(regression_effect(params.beta, exog), 1, batch) if exog.shape[-1] else y
@@ -106,39 +98,25 @@ def simulate(
     return caller.deliver(y)
 
 
-@dataclasses.dataclass(frozen=True)
-class _SimulateJob:
-    orders: Orders
-    length: int
-    key_kind: Any
+def _draw(
+    tile: Tile, bits: Array, index: Array, past: Array | None, length: int, kind: Any
+) -> Array:
+    def normal(bits: Array, index: Array) -> Array:
+        return jax.random.normal(series_key(bits, index, kind), (length,), jnp.float64)
 
-    def footprint(self) -> tuple[int, int]:
-        return self.orders.state_numbers(gaps=False), self.length
-
-    def __call__(self, rows: Rows, count: Array, target: Target) -> Array:
-        return map_tiles(self.draw, rows.other, count, target)
-
-    def draw(self, given: AnyParams, bits: Array, index: Array, past: Array | None) -> Array:
-        def normal(bits: Array, index: Array) -> Array:
-            key = series_key(bits, index, self.key_kind)
-            return jax.random.normal(key, (self.length,), jnp.float64)
-
-        params, differences = in_lanes(given, self.orders)
-        shocks = jax.vmap(normal, -1, -1)(bits, index) * jnp.sqrt(params.sigma2)
-        mean = 0 if params.mean is None else params.mean
-        if past is None:
-            arma, stationary = stationary_arma(params)
-            w = draw_values(Chandrasekhar.stationary(arma, 1), shocks[:, None])[:, 0]
-            w = jnp.where(stationary, w, jnp.nan)
-            return extend(jnp.zeros((differences.max_degree, *index.shape)), w + mean, differences)
-        arma = arma_of(params)
-        past = resize(
-            transform(past, box_cox_of(params))[::-1], arma.ar_degree + differences.max_degree
-        )
-        intercept = mean * jnp.sum(arma.ar_polynomial(arma.ar_degree), axis=0)
-        return extend(
-            past[::-1], arma.times_ma(shocks) + intercept, lambda x: arma.times_ar(differences(x))
-        )
+    params, differences = tile.params, tile.differences
+    shocks = jax.vmap(normal, -1, -1)(bits, index) * jnp.sqrt(params.sigma2)
+    mean = 0 if params.mean is None else params.mean
+    if past is None:
+        w = draw_values(Chandrasekhar.stationary(tile.arma, 1), shocks[:, None])[:, 0]
+        w = jnp.where(tile.stationary, w, jnp.nan)
+        return extend(jnp.zeros((differences.max_degree, *index.shape)), w + mean, differences)
+    arma = arma_of(params)
+    past = resize(transform(past, tile.box_cox)[::-1], arma.ar_degree + differences.max_degree)
+    intercept = mean * jnp.sum(arma.ar_polynomial(arma.ar_degree), axis=0)
+    return extend(
+        past[::-1], arma.times_ma(shocks) + intercept, lambda x: arma.times_ar(differences(x))
+    )
 
 
 def draw_values(state: Any, shocks: Array) -> Array:

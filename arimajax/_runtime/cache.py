@@ -80,7 +80,7 @@ def _usual_folder() -> Path | None:
     return None
 
 
-def kept(build: Callable[[str], Any], description: Any, devices: tuple[Any, ...]) -> Any:
+def from_disk_or(build: Callable[[str], Any], description: Any, devices: tuple[Any, ...]) -> Any:
     """What `build` compiles, given a name. A cache that is damaged or full costs only time."""
     path = _path(description, devices)
     if path is None or not (_is_safe(path.parent.parent) and _is_safe(path.parent)):

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
 from arimajax._runtime.precision import Caller, float64
+from arimajax._runtime.xla import without_empty_arrays
 
 
 def devices_of(caller: Caller) -> tuple[Any, ...]:
@@ -25,21 +25,11 @@ def on_each(function: Callable[..., Any], devices: tuple[Any, ...]) -> Callable[
         return function
     mesh, rows = Mesh(np.array(devices), "rows"), PartitionSpec("rows")
 
-    # JAX 0.11 crashes on an empty array that enters a mapped function, so those are made inside.
-    def mapped(*args: Any) -> Any:
-        leaves, tree = jax.tree.flatten(args)
+    def spread(share: Callable[..., Any], arrays: list[jax.Array]) -> Any:
+        mapped = jax.shard_map(share, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False)
+        return mapped(arrays)
 
-        def share(filled: list[Any]) -> Any:
-            own = [
-                jnp.zeros((len(x) // len(devices), *x.shape[1:]), x.dtype) if part is None else part
-                for x, part in zip(leaves, filled, strict=True)
-            ]
-            return function(*jax.tree.unflatten(tree, own))
-
-        spread = jax.shard_map(share, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False)
-        return spread([x if x.size else None for x in leaves])
-
-    return mapped
+    return without_empty_arrays(spread, function, len(devices))
 
 
 def own_rows(caller: Caller) -> slice:

@@ -11,24 +11,24 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from arimajax._runtime.cache import kept
+from arimajax._runtime.cache import from_disk_or
 from arimajax._runtime.devices import devices_of, exchange, on_each, own_rows
-from arimajax._runtime.job import Job, Routes, Rows, row_size
+from arimajax._runtime.indexing import Index, Key
+from arimajax._runtime.job import Job, Routes, Rows
 from arimajax._runtime.precision import Caller, float64, is_float
-from arimajax._runtime.progress import Advance
-from arimajax._runtime.sizes import Target, one_by_one, round_up, tile_and_chunk
+from arimajax._runtime.progress import Advance, compiling, progress_bar
+from arimajax._runtime.sizes import Target, one_by_one, stand_in_sizes, tile_and_chunk
+from arimajax._runtime.xla import aligned_zeros, cpu_options
 
-# Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
-_SHORTEST = 160
 # A running program cannot be interrupted. So on a CPU one call gets no more than this many numbers
 # of state times time steps, which take under a second to fit, unless a single tile has more.
 _CPU_CALL_WORK = 2**28
-Index = NDArray[np.intp]
 
 # The process that first ran a program. A fork inherits this, but not the threads that XLA runs on.
 _first_process: int | None = None
 
 
+@progress_bar()
 def run_eager(
     jobs: Sequence[Job],
     rows: Rows,
@@ -41,7 +41,12 @@ def run_eager(
     refuse_fork()
     size = math.prod(batch)
     layout = batch or (1,)
-    rows = jax.tree.map(lambda x: np.broadcast_to(x, layout + x.shape[len(batch) :]), rows)
+
+    def spread_out(x: NDArray[Any]) -> NDArray[Any]:
+        return np.broadcast_to(x, layout + x.shape[len(batch) :])
+
+    key, history = rows.key, rows.history if rows.key else tuple(map(spread_out, rows.history))
+    rows = Rows(history, jax.tree.map(spread_out, rows.other))
     route, work = (np.broadcast_to(x, batch).reshape(size) for x in routes)
     # On a device, a second thread prepares the next chunk while one runs.
     workers = _cores() if caller.platform == "cpu" else 2
@@ -52,16 +57,19 @@ def run_eager(
     for index in np.unique(route[mine]).tolist() or [0]:
         members = mine[route[mine] == index]
         members = members[np.argsort(-work[members], kind="stable")]
-        one_row = row_size(jobs[index], _chunk_shapes(rows, len(layout), 1))
+        job, ndims = jobs[index], (len(key or layout), len(layout))
+        one_row = job.row_size(_chunk_shapes(rows, ndims, 1, job))
         lanes, capacity = tile_and_chunk(caller.platform, *one_row, -(-len(members) // spread))
-        if getattr(jobs[index], "alone", False) and one_by_one(caller.platform, one_row[1], size):
+        if job.build == "own" and one_by_one(caller.platform, one_row[1], size):
             lanes = capacity = 1
-        shapes = _chunk_shapes(rows, len(layout), capacity * spread)
+        if job.build in ("draft", "general") and caller.platform == "cpu":
+            lanes, capacity = stand_in_sizes(lanes, capacity, job.build == "draft")
+        shapes = _chunk_shapes(rows, ndims, capacity * spread, job)
         if caller.platform == "cpu":
             steps = max((x.shape[1] for x in jax.tree.leaves(shapes.history)), default=1)
             capacity = min(capacity, lanes * max(1, _CPU_CALL_WORK // (lanes * one_row[0] * steps)))
         chunks = _split(members, capacity, lanes, workers, spread)
-        plans.append((jobs[index], Target(caller.platform, lanes), shapes, chunks))
+        plans.append((job, Target(caller.platform, lanes), shapes, chunks))
 
     def prepare(plan: tuple[Any, Target, Rows, list[Index]]) -> Any:
         leaves, tree = jax.tree.flatten(plan[2])
@@ -76,10 +84,15 @@ def run_eager(
 
     def run(task: tuple[Any, Rows, list[Index]]) -> int:
         program, shapes, chunks = task
-        inputs = jax.tree.map(functools.partial(_gather, chunks, layout), rows, shapes)
+        places = [np.unravel_index(chunk, layout) for chunk in chunks]
+        sources = [tuple(axis[chunk] for axis in key) for chunk in chunks] if key else places
+        inputs = Rows(
+            jax.tree.map(functools.partial(_gather, sources), rows.history, shapes.history),
+            jax.tree.map(functools.partial(_gather, places), rows.other, shapes.other),
+        )
         counts = np.array(list(map(len, chunks)), np.int32)
         with float64():
-            outputs = crop(list(map(np.asarray, jax.tree.leaves(program(inputs, counts)))))
+            outputs = jax.tree.leaves(crop(jax.tree.map(np.asarray, program(inputs, counts))))
         for result, output in zip(results, outputs, strict=True):
             for chunk, part in zip(chunks, _shares(output, spread), strict=True):
                 result[chunk] = part[: len(chunk)]
@@ -126,12 +139,13 @@ def _compile(
         run.__name__ = name
         program = jax.jit(on_each(run, devices))
         counts = jax.ShapeDtypeStruct((len(devices),), np.int32)
-        lowered = program.lower(tree.unflatten(shapes), counts)
-        return lowered.compile(_cpu_options() if target.platform == "cpu" else None)
+        options = cpu_options(job.build != "draft", _cores()) if target.platform == "cpu" else None
+        with compiling():
+            return program.lower(tree.unflatten(shapes), counts).compile(options)
 
     with float64(), jax.default_device(devices[0]):
         types = [(x.shape, str(x.dtype)) for x in shapes]
-        return kept(build, (job, target, str(tree), types), devices)
+        return from_disk_or(build, (job, target, str(tree), types), devices)
 
 
 @functools.lru_cache(maxsize=128)
@@ -139,23 +153,11 @@ def _no_results(program: Any) -> Any:
     return jax.tree.map(lambda x: np.empty((0, *x.shape[1:]), x.dtype), program.out_info)
 
 
-def _cpu_options() -> dict[str, Any]:
-    """The first spares a loop copies of its state. The others halve compilation, at no cost."""
-    options: dict[str, Any] = {
-        "xla_cpu_copy_insertion_use_region_analysis": True,
-        "xla_backend_optimization_level": 1,
-        "xla_cpu_parallel_codegen_split_count": min(_cores(), 32),
-    }
-    if jax.__version_info__ < (0, 11):
-        options["xla_cpu_use_fusion_emitters"] = False
-    return options
-
-
-def _chunk_shapes(rows: Rows, batch_ndim: int, capacity: int) -> Rows:
+def _chunk_shapes(rows: Rows, batch_ndims: tuple[int, int], capacity: int, job: Job) -> Rows:
     def shape(x: NDArray[Any], timed: bool) -> jax.ShapeDtypeStruct:
-        core = x.shape[batch_ndim:]
+        core = x.shape[batch_ndims[not timed] :]
         if timed:
-            core = (round_up(core[0], _SHORTEST), *core[1:])
+            core = (job.padded_length(core[0]), *core[1:])
         return jax.ShapeDtypeStruct((capacity, *core), np.float64 if is_float(x) else x.dtype)
 
     return Rows(
@@ -174,27 +176,16 @@ def _split(members: Index, capacity: int, lanes: int, workers: int, devices: int
     return [members[first :: calls * devices] for first in range(calls * devices)]
 
 
-def _gather(
-    chunks: list[Index], layout: tuple[int, ...], x: NDArray[Any], shape: jax.ShapeDtypeStruct
-) -> NDArray[Any]:
+def _gather(keys: list[Key], x: NDArray[Any], shape: jax.ShapeDtypeStruct) -> NDArray[Any]:
     """The rows of each chunk in its part of a buffer, with NaN before a history that is shorter."""
-    buffer = _aligned_zeros(shape)
-    for chunk, part in zip(chunks, _shares(buffer, len(chunks)), strict=True):
-        rows, part = x[np.unravel_index(chunk, layout)], part[: len(chunk)]
+    buffer = aligned_zeros(shape)
+    for key, part in zip(keys, _shares(buffer, len(keys)), strict=True):
+        rows, part = x[key], part[: len(key[0])]
         if rows.shape != part.shape:
             start = part.shape[1] - rows.shape[1]
             part[:, :start], part = np.nan, part[:, start:]
         part[...] = rows
     return buffer
-
-
-def _aligned_zeros(shape: jax.ShapeDtypeStruct) -> NDArray[Any]:
-    """JAX copies an array unless it starts on a cache line."""
-    size = math.prod(shape.shape) * shape.dtype.itemsize
-    if size < 2**14:
-        return np.zeros(shape.shape, shape.dtype)
-    memory = np.zeros(size + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(shape.dtype).reshape(shape.shape)
 
 
 def _shares(x: NDArray[Any], devices: int) -> NDArray[Any]:

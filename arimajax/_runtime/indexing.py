@@ -1,12 +1,45 @@
 """Index the batch axes of an array as NumPy would, leaving the other axes alone."""
 
+import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.core import Tracer
+from numpy.typing import NDArray
 
-from arimajax._runtime.precision import AnyArray, namespace
+from arimajax._runtime.precision import AnyArray, Tree, namespace
+
+Index = NDArray[np.intp]
+Key = tuple[Index, ...]  # An index for each batch axis, as `np.nonzero` gives them.
+
+
+def take(tree: Tree, index: Any) -> Tree:
+    return jax.tree.map(lambda x: x[index], tree)
+
+
+def flatten(tree: Tree, batch: tuple[int, ...]) -> Tree:
+    """With one batch axis. Each array starts with as many as `batch` has, of its sizes or 1."""
+
+    def flat(x: AnyArray) -> AnyArray:
+        core = x.shape[len(batch) :]
+        return namespace(x).broadcast_to(x, batch + core).reshape(math.prod(batch), *core)
+
+    return jax.tree.map(flat, tree)
+
+
+def unflatten(tree: Tree, batch: tuple[int, ...]) -> Tree:
+    return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), tree)
+
+
+def resized(x: AnyArray, *sizes: int) -> AnyArray:
+    """With its last axes cut to these sizes, or padded with zeros."""
+    x = x[(..., *map(slice, sizes))]
+    lacking = [(0, size - n) for size, n in zip(sizes, x.shape[-len(sizes) :], strict=True)]
+    if not any(after for _, after in lacking):
+        return x
+    return namespace(x).pad(x, [(0, 0)] * (x.ndim - len(sizes)) + lacking)
 
 
 def index_batch(x: AnyArray, core_ndim: int, batch: tuple[int, ...], key: Any) -> AnyArray:

@@ -1,42 +1,74 @@
 """What the runtime is given to run."""
 
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
+from arimajax._runtime.indexing import Key
+from arimajax._runtime.loops import map_tiles
 from arimajax._runtime.precision import AnyArray
-from arimajax._runtime.sizes import Target
+from arimajax._runtime.sizes import SHORTEST, Target, round_up
 
 
 class Rows(NamedTuple):
     """The inputs of a job. Each array starts with the batch axes, which may have size 1."""
 
-    history: Any  # Arrays with time next. The runtime may put NaN before their start.
-    other: Any
+    history: tuple[AnyArray, ...]  # With time next. The runtime may put NaN before their start.
+    other: tuple[Any, ...] = ()
+    key: Key | None = None  # If given, the batch is flat and its history is `history[key]`.
 
 
 class Routes(NamedTuple):
     """How to spread the series of a batch. Both arrays broadcast against it."""
 
-    job: AnyArray  # The index of the job that takes each series.
-    work: AnyArray  # Series with similar values share a tile.
+    job: AnyArray = np.int32(0)  # The index of the job that takes each series.
+    work: AnyArray = np.int32(0)  # Series with similar values share a tile.
 
 
-class Job(Protocol):
-    """A hashable program that treats each row by itself. Equal jobs share a compilation.
+class Job(NamedTuple):
+    """A function that treats each row by itself. Equal jobs share a compilation.
 
-    One that sets `alone` gets a narrow program of its own for a tiny batch.
+    Attributes:
+        function: Takes a `Target`, a tile of each input with the lanes last, and the settings.
+        state, results: Roughly how many numbers a row has in its loop, and gives back.
+        passes: Roughly how often that loop goes over the history.
+        queued: The function instead takes a whole chunk with the rows first, after the count of
+            those that are in use.
+        build: A "general" program is for small batches of many lengths, and so is a "draft", which
+            is compiled without optimisation. A "shared" one suits every batch size, and an "own"
+            one is narrower for a tiny batch. By default the runtime chooses "draft" or "own".
+        shortest: The history is padded to this length times a power of two.
     """
 
-    def footprint(self) -> tuple[int, int]:
-        """For each row, the numbers in its loop state, and in its results."""
-        ...
+    function: Callable[..., Any]
+    settings: tuple[Hashable, ...] = ()
+    state: int = 64
+    results: int = 0
+    passes: int = 1
+    queued: bool = False
+    build: Literal["draft", "general", "shared", "own"] | None = None
+    shortest: int = SHORTEST
 
     def __call__(self, rows: Rows, count: Array, target: Target) -> Any:
         """Results for float64 `rows` with one batch axis, of which the first `count` are in use."""
-        ...
+        inputs = *rows.history, *rows.other
+        if self.queued:
+            return self.function(target, count, *inputs, *self.settings)
+        return map_tiles(
+            lambda *tile: self.function(target, *tile, *self.settings), inputs, count, target
+        )
+
+    def padded_length(self, length: int) -> int:
+        if self.build in ("draft", "general"):
+            return round_up(length, SHORTEST, 3)
+        return round_up(length, self.shortest)
+
+    def row_size(self, rows: Rows) -> tuple[int, int]:
+        """The numbers of state and of data in one row, given rows with one batch axis."""
+        return self.state, self.results + sum(x.size // x.shape[0] for x in jax.tree.leaves(rows))
 
 
 def at_least_one_step(x: AnyArray, axis: int) -> AnyArray:
@@ -44,9 +76,3 @@ def at_least_one_step(x: AnyArray, axis: int) -> AnyArray:
     if x.shape[axis]:
         return x
     return np.full([1 if i == axis % x.ndim else n for i, n in enumerate(x.shape)], np.nan)
-
-
-def row_size(job: Job, rows: Rows) -> tuple[int, int]:
-    """The numbers of state and of data in one row, given rows with one batch axis."""
-    state, results = job.footprint()
-    return state, results + sum(x.size // x.shape[0] for x in jax.tree.leaves(rows))

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from arimajax._runtime.sizes import Target
 
@@ -58,35 +57,6 @@ def time_loop(
     if length * sum(x.size for x in jax.tree.leaves(carry)) <= _KEPT:
         return lax.fori_loop(0, length, jax.checkpoint(step, prevent_cse=False), carry)
     return in_blocks(0, length, int(length**0.5) + 1, 1, jax.checkpoint)
-
-
-def one_kernel(function: Callable[..., Result], target: Target) -> Callable[..., Result]:
-    """Have XLA compile `function` to a single CPU kernel, loops included.
-
-    Before JAX 0.12 each operation of a loop body is otherwise dispatched by itself, which costs
-    more than the arithmetic. The function must hold no reduction or matrix product: XLA may hand
-    those to a library, which such a kernel cannot call.
-    """
-    if target.platform != "cpu" or target.reversible or jax.__version_info__ >= (0, 12):
-        return function
-
-    def tagged(*args: Any) -> Result:
-        leaves, tree = jax.tree.flatten(args)
-
-        # XLA aborts on a kernel with an argument that it finds no use for. So empty arrays are
-        # made anew inside, and one number of each other array is handed back.
-        @jax.jit
-        def kernel(filled: list[Array]) -> tuple[Result, list[Array]]:
-            source = iter(filled)
-            whole = [next(source) if x.size else jnp.zeros(x.shape, x.dtype) for x in leaves]
-            return function(*jax.tree.unflatten(tree, whole)), [x[(0,) * x.ndim] for x in filled]
-
-        outputs = set_xla_metadata(
-            kernel([x for x in leaves if x.size]), xla_cpu_small_call="true", inlineable="false"
-        )
-        return lax.optimization_barrier(outputs)[0]
-
-    return tagged
 
 
 def take_lanes(rows: Any, index: Array) -> Any:
@@ -143,8 +113,10 @@ def map_tiles(
         return lax.cond(first < count, run, blank, tile)
 
     firsts = jnp.arange(0, len(jax.tree.leaves(rows)[0]), lanes)
+    if len(firsts) == 1:
+        return visit((firsts[0], rows)) if target.traced else run(rows)
     if target.reversible:  # Its loop needs a fixed length, and keeps only the inputs of each tile.
-        results = lax.map(jax.checkpoint(visit) if len(firsts) > 1 else visit, (firsts, tiles))
+        results = lax.map(jax.checkpoint(visit), (firsts, tiles))
     else:
         results = lax.fori_loop(0, -(-count // lanes), put, blank(pick(firsts[0]), len(firsts)))
     return jax.tree.map(lambda x: x.reshape(len(x) * lanes, *x.shape[2:]), results)

@@ -1,16 +1,14 @@
 """Apply a function of one series to a batch."""
 
-import dataclasses
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 from jax import Array
 
-from arimajax._runtime.batch import align, run_batch
+from arimajax._runtime.batch import last_steps, map_series
 from arimajax._runtime.inputs import as_series
-from arimajax._runtime.job import Rows, at_least_one_step
-from arimajax._runtime.loops import map_tiles
+from arimajax._runtime.job import Job, Rows, at_least_one_step
 from arimajax._runtime.precision import Caller, untraced
 from arimajax._runtime.sizes import Target
 
@@ -30,22 +28,10 @@ def per_series(
     """
     caller = Caller.of(y)
     y = untraced(as_series(y, seasonal))
-    batch, length = y.shape[:-1], y.shape[-1]
-    job = _SeriesJob(function, settings, width)
-    rows = Rows(at_least_one_step(align(y, 1, batch), -1), None)
-    steps = -length if timed else None
-    return caller.deliver(run_batch([job], rows, None, batch, caller, steps=steps))
+    job = Job(_each_lane, (function, *settings), max(width, 64), width)
+    rows, crop = Rows((at_least_one_step(y, -1),)), last_steps(y.shape[-1]) if timed else None
+    return caller.deliver(map_series([job], rows, y.shape[:-1], caller, crop=crop))
 
 
-@dataclasses.dataclass(frozen=True)
-class _SeriesJob:
-    function: Callable[..., Any]
-    settings: tuple[Hashable, ...]
-    width: int
-
-    def footprint(self) -> tuple[int, int]:
-        return max(self.width, 64), self.width
-
-    def __call__(self, rows: Rows, count: Array, target: Target) -> Any:
-        tile = jax.vmap(lambda y: self.function(y, *self.settings), -1, -1)
-        return map_tiles(tile, (rows.history,), count, target)
+def _each_lane(target: Target, y: Array, function: Callable[..., Any], *settings: Hashable) -> Any:
+    return jax.vmap(lambda series: function(series, *settings), -1, -1)(y)

@@ -11,11 +11,12 @@ import numpy as np
 from jax.core import Tracer
 from jax.experimental import multihost_utils
 
-from arimajax._runtime.stored import stored
+from arimajax._runtime.xla import stored
 
 # A NumPy or a JAX array, whichever the caller works in.
 AnyArray: TypeAlias = Any
 Tree = TypeVar("Tree")
+_ZERO: AnyArray = np.float32(0)
 
 
 @contextlib.contextmanager
@@ -81,7 +82,7 @@ class Caller:
         leaves = (x for x in jax.tree.leaves(inputs) if type(x) not in (np.ndarray, float))
         arrays = [x for x in leaves if isinstance(x, jax.Array)]
         # Under `jit`, even an operation on a constant is traced.
-        traced = any(isinstance(x, Tracer) for x in (*arrays, stored(np.float32(0))))
+        traced = any(isinstance(x, Tracer) for x in (*arrays, stored(_ZERO)))
         if not arrays and not traced:
             return NUMPY
         floats = [x.dtype for x in arrays if is_float(x)] or [jnp.result_type(float)]
@@ -120,6 +121,8 @@ class Caller:
             dtype = self.dtype if is_float(x) else x.dtype
             if self.traced:
                 return jnp.asarray(x, dtype)
+            if self.uses_jax and isinstance(x, jax.Array) and x.dtype == dtype:
+                return jax.device_put(x, self.device)
             x = np.asarray(x, dtype)
             return jax.device_put(x, self.device) if self.uses_jax else x
 

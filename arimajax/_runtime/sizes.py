@@ -6,6 +6,8 @@ through a filter together, one to a lane.
 
 from typing import NamedTuple
 
+# Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
+SHORTEST = 160
 # All in float64 numbers. A CPU tile's state should stay in cache; a device's only has to fit.
 _CPU_CHUNK_DATA, _CPU_ROWS = 2**21, 2048
 # Lanes, and the most state and data of one row that they suit. A larger state fills the vector
@@ -21,13 +23,15 @@ class Target(NamedTuple):
 
     platform: str
     lanes: int = 1
+    traced: bool = False  # Whether it is part of a caller's program, and so may get no rows.
     reversible: bool = False  # Whether reverse-mode derivatives may be asked for.
     fused: bool = False  # Whether the optimiser's time loop is a Pallas kernel.
 
 
-def round_up(size: int, smallest: int) -> int:
-    """The bucket of a length: `smallest` times a power of two."""
-    return smallest << max(0, (size - 1) // smallest).bit_length()
+def round_up(size: int, smallest: int, doublings: int = 1) -> int:
+    """The bucket of a length: `smallest` times a power of two, in steps of so many doublings."""
+    needed = max(0, (size - 1) // smallest).bit_length()
+    return smallest << -(-needed // doublings) * doublings
 
 
 def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int, int]:
@@ -42,6 +46,11 @@ def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int
     wanted = next((lanes for lanes in DEVICE_LANES if rows <= lanes), DEVICE_LANES[-1])
     lanes = min(wanted, _power_of_two(DEVICE_TILE // (state + data)))
     return lanes, lanes * (_DEVICE_TILES_PER_CHUNK if rows > lanes else 1)
+
+
+def stand_in_sizes(lanes: int, chunk: int, draft: bool) -> tuple[int, int]:
+    """The tile and the chunk of a program for small batches. One tile alone compiles quickest."""
+    return (min(lanes, 4),) * 2 if draft else (lanes, min(chunk, 8 * lanes))
 
 
 def one_by_one(platform: str, data: int, rows: int) -> bool:

@@ -10,15 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from arimajax._runtime.job import Job, Routes, Rows, row_size
+from arimajax._runtime.job import Job, Routes, Rows
 from arimajax._runtime.precision import AnyArray, Caller, float64, is_float
 from arimajax._runtime.rowwise import rowwise
 from arimajax._runtime.sizes import Target, tile_and_chunk
-
-# Each operation of a reversible loop is dispatched by itself, so it needs more work to do.
-_REVERSIBLE_LANES = 256
-# At a caller's optimisation level, LLVM unrolls a shorter loop in place of vectorising it.
-_FEWEST_LANES = 32
+from arimajax._runtime.xla import FEWEST_TRACED_LANES, REVERSIBLE_LANES
 
 
 def run_traced(
@@ -93,14 +89,14 @@ class _Program:
 
 def _run_job(job: Job, rows: Rows, mine: Array, work: Array, target: Target) -> Any:
     size = len(mine)
-    lanes = tile_and_chunk(target.platform, *row_size(job, rows), size)[0]
+    lanes = tile_and_chunk(target.platform, *job.row_size(rows), size)[0]
     if target.platform == "cpu" and lanes > 1:
-        lanes = _REVERSIBLE_LANES if target.reversible else max(lanes, _FEWEST_LANES)
+        lanes = REVERSIBLE_LANES if target.reversible else max(lanes, FEWEST_TRACED_LANES)
     lanes = min(size, lanes)
     order = jnp.argsort(jnp.where(mine, -work, 1))
     padded = jnp.pad(order, (0, -size % lanes), mode="edge")
     rows = jax.tree.map(lambda x: x[padded], rows)
-    results = job(rows, jnp.sum(mine), target._replace(lanes=lanes))
+    results = job(rows, jnp.sum(mine), target._replace(lanes=lanes, traced=True))
     back = jnp.argsort(order)
     return jax.tree.map(lambda x: x[back], results)
 

@@ -1,13 +1,11 @@
 """Average the forecasts of several good models."""
 
-import math
 from typing import Any, Literal
 
 import numpy as np
 
-from arimajax._estimate.recipe import Recipe
-from arimajax._estimate.result import make_fit
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
+from arimajax._filter.panel import Panel
 from arimajax._model.mixed import structure_of
 from arimajax._predict.forecast import (
     predict,
@@ -16,10 +14,11 @@ from arimajax._predict.forecast import (
     warn_of_unknown_effects,
 )
 from arimajax._predict.result import Forecast
+from arimajax._runtime.batch import align
 from arimajax._runtime.inputs import as_integer, as_sample
 from arimajax._runtime.precision import AnyArray
 from arimajax._runtime.progress import progress_bar
-from arimajax._select.auto import read_caller, read_search, select
+from arimajax._select.auto import read_caller, read_search
 
 # Logarithms suit a season that grows with the level. Without one, they mostly bend the trend up.
 _LOG_WITHOUT_SEASON = 1 / 3
@@ -74,18 +73,21 @@ def ensemble_forecast(
     scales = [(y, None), *([(positive, 0.0)] if log and not np.isnan(positive).all() else [])]
     criteria, shares, forecasts = [], [], []
     for values, power in scales:
-        plan, given = read_search(season_length, power, options, batch)
-        with progress_bar(math.prod(batch), progress) as advance:
-            found = select(plan, values, exog, given, keep, host, advance)
-        for rank in range(keep):
-            fit = make_fit(found.ranked(rank), values, exog, host, labels, Recipe.of(plan, batch))
+        model, given = read_search(season_length, options, batch)
+        panel = Panel.of(values, exog).knowing(given=given)
+        with progress_bar(panel.size, progress) as advance:
+            if power is not None:
+                seasons = align(np.asarray(model.seasons(panel, host)), 0, batch)
+                panel = panel.knowing(power=align(np.asarray(power), 0, batch), season=seasons)
+            found = model.ranked(panel, keep, host, advance)
+        for fit, _ in found:
             forecast = predict(fit, future, True, host)
             forecasts.append((forecast.median, _spread(forecast)))
             if len(forecasts) == 1:
                 warn_of_failures(fit.status)
                 warn_of_unknown_effects(fit, future, host)
                 warn_of_missing_forecasts(fit, forecast.mean, future)
-        criteria.append(np.moveaxis(found.criterion, -1, 0))
+        criteria.append([criterion for _, criterion in found])
         seasonal = structure_of(fit.params).season > 1
         shares.append(np.where(seasonal | (power is None), 1, _LOG_WITHOUT_SEASON))
 

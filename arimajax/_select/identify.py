@@ -1,26 +1,32 @@
 """Settle the season and the differencing of each series, before any model is fitted."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from arimajax import stats
 from arimajax._estimate.caveats import sees_every_period
 from arimajax._estimate.regression import Design, standardise
-from arimajax._filter.routing import route
-from arimajax._model.orders import MAX_DIFFERENCES, MAX_SEASONAL_DIFFERENCES, Orders
-from arimajax._runtime.batch import align, run_batch
+from arimajax._filter.panel import Panel
+from arimajax._model.box_cox import BoxCox, transform
+from arimajax._model.orders import (
+    MAX_DIFFERENCES,
+    MAX_SEASONAL_DIFFERENCES,
+    Orders,
+    general_regressors,
+)
+from arimajax._runtime.batch import align, map_series
 from arimajax._runtime.inputs import as_array, check_broadcasts
-from arimajax._runtime.job import Rows
-from arimajax._runtime.loops import map_tiles
-from arimajax._runtime.per_series import per_series
+from arimajax._runtime.job import Job, Routes
+from arimajax._runtime.ledger import SMALL_BATCH
 from arimajax._runtime.precision import AnyArray, Caller, resolution
 from arimajax._runtime.sizes import Target
 from arimajax._select.options import Options
 from arimajax.stats._basics import noise_in
+from arimajax.stats._differencing import ndiffs_one, nsdiffs_one
+from arimajax.stats._season import LONGEST_SEASON, season_length_one
 
 # With fewer values than this, a criterion cannot be trusted to drop the mean or to add much.
 FEW = 10
@@ -28,26 +34,22 @@ FEW = 10
 _LONGEST_CYCLE, _REPEATS, _PAIRS = 24, 3, 8
 
 
-class Data(NamedTuple):
-    """A flat batch, on the scale that is modelled."""
-
-    y: AnyArray  # (series, time)
-    exog: AnyArray  # (series, time, k), or (1, time, k) if shared.
-
-    def take(self, index: Any) -> "Data":
-        return Data(self.y[index], self.exog if len(self.exog) == 1 else self.exog[index])
-
-
-class Profile(NamedTuple):
+class Differencing(NamedTuple):
     """What all candidates of a series share."""
 
     season: AnyArray
     d: AnyArray
     D: AnyArray
     count: AnyArray  # Of its observed values.
-    gaps: AnyArray
-    span: AnyArray
-    needs_level: AnyArray  # Whether a model without differences must have a constant.
+
+
+class _Tests(NamedTuple):
+    """The static settings. A limit of 0 leaves its test out of the program."""
+
+    season: int
+    test: str
+    max_d: int
+    max_D: int
 
 
 def read_differences(
@@ -69,46 +71,98 @@ def read_differences(
     return given
 
 
-def regression_residuals(data: Data, caller: Caller) -> AnyArray:
+def detect_seasons(panel: Panel, caller: Caller) -> AnyArray:
+    panel, design = _for_regression(panel)
+    job = Job(_detect_seasons, (design,), max((panel.regressors + 2) ** 2, 64))
+    return map_series([job], panel.rows(), panel.shape, caller)
+
+
+def identify(panel: Panel, seasons: AnyArray, options: Options, caller: Caller) -> Differencing:
+    """Choose the d and D that were not given, for a flat panel."""
+    given, unset = panel.facts.given or {}, np.full(panel.size, np.nan)
+    d, D = (np.nan_to_num(given.get(name, unset), nan=-1).astype(np.int32) for name in "dD")
+    limits = options.max_d * bool(np.any(d < 0)), options.max_D * bool(np.any(D < 0))
+    (panel, design), (lengths, index) = (
+        _for_regression(panel),
+        np.unique(seasons, return_inverse=True),
+    )
+    state = max((panel.regressors + 2) ** 2, 64)
+    jobs = [
+        Job(
+            _identify,
+            (design, caller.dtype, _Tests(season, options.test, *limits)),
+            state,
+            passes=10,
+        )
+        for season in lengths.tolist() or [1]
+    ]
+    most = 1000 if options.max_differences is None else options.max_differences
+    numbers = np.array([[most, options.alpha, options.seasonal_threshold]])
+    rows = panel.rows(panel.facts.power, d, D, numbers)
+    return map_series(jobs, rows, panel.shape, caller, Routes(index))
+
+
+def _for_regression(panel: Panel) -> tuple[Panel, Design]:
+    design = Design(Orders(0, 0, 0, 0, 0, 0, 1), True, True, resolution(panel.pieces[0].exog))
+    small = panel.regressors and panel.size <= SMALL_BATCH
+    return panel.with_regressors(general_regressors(panel.regressors)) if small else panel, design
+
+
+def _residuals(y: Array, exog: Array, design: Design, target: Target) -> Array:
     """What least squares on a constant and the regressors leaves, on any scale."""
-    if not data.exog.shape[-1]:
-        return data.y
-    design = Design(Orders(0, 0, 0, 0, 0, 0, 1), True, True, resolution(data.exog))
-    job = _ResidualJob(design, data.exog.shape[-1])
-    return run_batch(
-        [job], Rows(data, None), None, data.y.shape[:1], caller, steps=-data.y.shape[1]
+    if not exog.shape[1]:
+        return y
+    series, standard = standardise(y, exog, design, target)
+    return jnp.where(
+        series.counted, jnp.where(standard.noiseless, 0, series.values[:, -1]), jnp.nan
     )
 
 
-def identify(
-    data: Data, x: AnyArray, season: AnyArray, d: AnyArray, D: AnyArray, options: Options
-) -> Profile:
-    """Choose the d and D that are negative, from the regression residuals `x`."""
-    most = 1000 if options.max_differences is None else options.max_differences
-    room = np.where(D < 0, np.minimum(options.max_D, most - np.maximum(d, 0)), 0)
-    D = np.where(season > 1, np.maximum(D, 0), 0)
-    for length in np.unique(season[(room > 0) & (season > 1)]).tolist():
-        own = (season == length) & (room > 0)
-        strong = stats.nsdiffs(
-            x[own], length, threshold=options.seasonal_threshold, max_D=options.max_D
-        )
-        # A seasonal difference cannot forecast a period of the season that was never observed.
-        D[own] = np.minimum(strong, room[own]) * sees_every_period(~np.isnan(x[own]), length)
-    # No stationary model continues a pattern that repeats without error, whatever its length.
-    if (free := (room > 0) & (D == 0)).any():
-        cycle = np.ones_like(season)
-        cycle[free] = per_series(_exact_cycle, x[free])
-        season, D = np.where(cycle > 1, cycle, season), np.where(cycle > 1, 1, D)
+def _detect_seasons(target: Target, y: Array, exog: Array, design: Design) -> Array:
+    x = _residuals(y, exog, design, target)
+    return jax.vmap(lambda series: season_length_one(series, LONGEST_SEASON), -1)(x)
 
-    if np.any(d < 0):
-        w = np.array(x, float)
-        for length, times in np.unique(np.column_stack([season, D])[D > 0], axis=0).tolist():
-            own = (season == length) & (times == D)
-            w[own] = stats.difference(w[own], (length,) * times)
-        needed = stats.ndiffs(w, test=options.test, alpha=options.alpha, max_d=options.max_d)
-        d = np.where(d < 0, np.minimum(needed, most - D), d)
-    count = np.sum(~np.isnan(x), axis=1)
-    return Profile(season, d, D, count, *route(*data), count < FEW)
+
+def _identify(
+    target: Target,
+    y: Array,
+    exog: Array,
+    power: Array | None,
+    d: Array,
+    D: Array,
+    numbers: Array,
+    design: Design,
+    dtype: np.dtype[Any],
+    tests: _Tests,
+) -> Differencing:
+    y = transform(y, None if power is None else BoxCox.choose(y, power, False, False, dtype))
+    choose = jax.vmap(lambda *series: _choose_differences(*series, tests), -1)
+    return choose(_residuals(y, exog, design, target), d, D, numbers)
+
+
+def _choose_differences(
+    x: Array, d: Array, D: Array, numbers: Array, tests: _Tests
+) -> Differencing:
+    """Of one series. A negative d or D is to be chosen."""
+    most, (alpha, threshold), times = numbers[0].astype(jnp.int32), numbers[1:], jnp.arange(len(x))
+    room = jnp.where(D < 0, jnp.minimum(tests.max_D, most - jnp.maximum(d, 0)), 0)
+    season, D = jnp.int32(tests.season), jnp.maximum(D, 0) * (tests.season > 1)
+    if tests.max_D and tests.season > 1:
+        strong = jnp.minimum(nsdiffs_one(x, tests.season, threshold, tests.max_D), room)
+        # A seasonal difference cannot forecast a period of the season that was never observed.
+        D = jnp.where(room > 0, strong * sees_every_period(~jnp.isnan(x), tests.season), D)
+    if tests.max_D:
+        # No stationary model continues a pattern that repeats without error, whatever its length.
+        cycle = jnp.where((room > 0) & (D == 0), _exact_cycle(x), 1)
+        season, D = jnp.where(cycle > 1, cycle, season), jnp.where(cycle > 1, 1, D)
+
+    def difference(done: Array, w: Array) -> Array:
+        return jnp.where(done < D, w - jnp.where(times < season, jnp.nan, jnp.roll(w, season)), w)
+
+    w = lax.fori_loop(0, MAX_SEASONAL_DIFFERENCES, difference, x)
+    needed = ndiffs_one(w, tests.test, alpha, tests.max_d) if tests.max_d else 0
+    d = jnp.where(d < 0, jnp.minimum(needed, most - D), d)
+    return Differencing(season, d, D, jnp.sum(~jnp.isnan(x), dtype=jnp.int32))
 
 
 def _exact_cycle(y: Array) -> Array:
@@ -122,20 +176,3 @@ def _exact_cycle(y: Array) -> Array:
         return enough & (jnp.nanmax(jnp.abs(change)) <= noise)
 
     return jnp.argmax(lax.map(repeats, jnp.arange(1, _LONGEST_CYCLE + 1))).astype(jnp.int32) + 1
-
-
-@dataclasses.dataclass(frozen=True)
-class _ResidualJob:
-    design: Design
-    regressors: int
-
-    def footprint(self) -> tuple[int, int]:
-        return (self.regressors + 2) ** 2, 0
-
-    def __call__(self, rows: Rows, count: Array, target: Target) -> Array:
-        def residuals(y: Array, exog: Array) -> Array:
-            series, standard = standardise(y, exog, self.design, target)
-            values = jnp.where(standard.noiseless, 0, series.values[:, -1])
-            return jnp.where(series.counted, values, jnp.nan)
-
-        return map_tiles(residuals, tuple(rows.history), count, target)

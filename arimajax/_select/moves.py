@@ -7,7 +7,7 @@ import numpy as np
 
 from arimajax._model.orders import MAX_LAG
 from arimajax._runtime.precision import AnyArray
-from arimajax._select.identify import FEW, Profile
+from arimajax._select.identify import FEW, Differencing
 from arimajax._select.options import Options
 
 # With fewer values than this, a (2, d, 2) that beats the simple models has mostly found a chance
@@ -21,7 +21,7 @@ _MOVES = np.array(
     + [(0, 0, *step, 0) for step in _STEPS]
     + [(0, 0, 0, 0, 1), (0, 0, 0, 0, -1)]
 )
-WAVE = len(_MOVES)
+_WAVE = len(_MOVES)
 
 
 class Bounds(NamedTuple):
@@ -31,18 +31,19 @@ class Bounds(NamedTuple):
     seasonal_total: int
 
     @classmethod
-    def of(cls, profile: Profile, options: Options) -> "Bounds":
-        season, third = profile.season, profile.count // 3
+    def of(cls, series: Differencing, options: Options, transformed: bool) -> "Bounds":
+        season, third = series.season, series.count // 3
         # Seasonal terms need three seasons each, and must stay within the longest lag.
-        room = (MAX_LAG - options.widths.p - options.widths.q - profile.d) // season - profile.D
-        terms = profile.count // (SEASONS_FOR_A_TERM * season)
+        room = (MAX_LAG - options.widths.p - options.widths.q - series.d) // season - series.D
+        terms = series.count // (SEASONS_FOR_A_TERM * season)
         reach = np.where(season > 1, np.clip(terms, 0, np.maximum(room, 0)), 0)
         P, Q = np.minimum(options.max_P, reach), np.minimum(options.max_Q, reach)
         # A plain term must not stand at the lag of a seasonal one.
         p = np.minimum(options.max_p, np.where(P > 0, np.minimum(third, season - 1), third))
         q = np.minimum(options.max_q, np.where(Q > 0, np.minimum(third, season - 1), third))
-        differences = profile.d + profile.D
-        may, must = differences <= 1, (differences == 0) & profile.needs_level
+        differences = series.d + series.D
+        # Without a constant, a transformed series would revert to 1, whatever its units.
+        may, must = differences <= 1, (differences == 0) & (transformed | (series.count < FEW))
         if options.constant is not None:
             may = must = np.full_like(may, options.constant)
         seasonal = options.max_seasonal_order
@@ -61,10 +62,10 @@ class Bounds(NamedTuple):
         return series[np.nonzero(inside)[0]], models[inside]
 
 
-def openings(profile: Profile, bounds: Bounds, options: Options) -> AnyArray:
+def openings(series: Differencing, bounds: Bounds, options: Options) -> AnyArray:
     """The first models of each series, (series, n, 5): the start, noise, an AR and an MA."""
-    plain = np.where(profile.count < _SHORT, 1, 2)
-    seasonal = np.where(profile.count < FEW, 0, 1)
+    plain = np.where(series.count < _SHORT, 1, 2)
+    seasonal = np.where(series.count < FEW, 0, 1)
     given = options.start_p, options.start_q, options.start_P, options.start_Q, None
     usual = plain, plain, seasonal, seasonal, np.ones_like(plain)
     start = np.column_stack(
@@ -86,4 +87,4 @@ def neighbours(models: AnyArray, high: AnyArray) -> AnyArray:
 def grid_waves(options: Options) -> list[AnyArray]:
     """The whole grid, in waves of (n, 5), so that later models start from simpler ones."""
     models = np.array([(*orders, constant) for orders in options.grid() for constant in (1, 0)])
-    return np.array_split(models, -(-len(models) // WAVE))
+    return np.array_split(models, -(-len(models) // _WAVE))

@@ -99,8 +99,7 @@ class Options:
     @property
     def widths(self) -> Orders:
         """How far coefficients are padded. Lower bounds keep the usual widths, and programs."""
-        p, q = max(self.max_p, Options.max_p), max(self.max_q, Options.max_q)
-        return Orders(p, 0, q, max(self.max_P, Options.max_P), 0, max(self.max_Q, Options.max_Q), 1)
+        return Orders.widths(self.max_p, self.max_q, self.max_P, self.max_Q)
 
     def grid(self) -> list[tuple[int, int, int, int]]:
         """Every (p, q, P, Q) within the bounds, simplest first."""

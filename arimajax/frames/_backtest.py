@@ -13,8 +13,8 @@ from arimajax._estimate.caveats import Caveat
 from arimajax._runtime.inputs import MAX_LENGTH
 from arimajax.frames import _dask
 from arimajax.frames._clock import Integers
-from arimajax.frames._output import Table, gather, outcomes, points, read_levels, structure
-from arimajax.frames._panel import Panel, Plan
+from arimajax.frames._output import ResultTable, gather, outcomes, points, read_levels, structure
+from arimajax.frames._panel import Plan, TablePanel
 from arimajax.frames._rows import find_series, labels, naming
 from arimajax.frames._setup import Setup
 from arimajax.frames._source import Source
@@ -66,7 +66,7 @@ def backtest(
 
     def run(source: Source, plan: Plan | None, _: Source | None = None) -> Any:
         panel, parts = setup.panel(source, columns, plan), []
-        Table(panel.rows).check_size(n_origins * horizon)
+        ResultTable(panel.rows).check_size(n_origins * horizon)
         # Only the whole table can be too short. In a part of it, such series get a status.
         if plan is None and len(panel.rows) and (longest := panel.length.max()) < needed:
             raise ValueError(
@@ -94,7 +94,7 @@ def backtest(
 class TableBacktest:
     """The backtests of a table's series."""
 
-    _panel: Panel
+    _panel: TablePanel
     _time: str
     _origins: Integers  # As steps of the panel.
     _horizon: int
@@ -115,7 +115,7 @@ class TableBacktest:
             status = outcomes(test.status[..., None].repeat(horizon, -1), caveats)
             own = {"actual": test.actual, **points(test.distribution, read_levels(level))}
             parts.append((index, own | {"model": structure(test.params), "status": status}))
-        table, steps, found = Table(panel.rows), np.arange(1, horizon + 1), gather(parts)
+        table, steps, found = ResultTable(panel.rows), np.arange(1, horizon + 1), gather(parts)
         columns = {
             "origin": table.dates(np.repeat(panel.stamps(origins), horizon)),
             "": table.dates(panel.stamps((origins[:, None] + steps).ravel())),
@@ -135,4 +135,4 @@ class TableBacktest:
             for baseline, name in itertools.product(("naive", "seasonal_naive"), _METRICS[:3]):
                 own[f"{baseline}_{name}"] = getattr(getattr(scores, baseline), name)
             parts.append((index, own))
-        return Table(self._panel.rows).build(1, gather(parts))
+        return ResultTable(self._panel.rows).build(1, gather(parts))

@@ -10,14 +10,15 @@ import numpy as np
 
 import arimajax as aj
 from arimajax._estimate.caveats import Caveat, period_unseen, season_dropped
+from arimajax._filter.panel import Panel
 from arimajax._model.box_cox import LEAST_LAMBDA_WITH_ZEROS
 from arimajax._runtime.labels import Labels
 from arimajax.frames._clock import Integers
 from arimajax.frames._columns import Columns
 from arimajax.frames._output import OUTCOMES, outcomes
-from arimajax.frames._panel import Batch, Panel
+from arimajax.frames._panel import Batch, TablePanel
 from arimajax.frames._rows import Floats, find_series, labels, naming
-from arimajax.frames._setup import Model, Setup
+from arimajax.frames._setup import ModelSettings, Setup
 from arimajax.frames._source import as_source
 
 Parts = list[tuple[Integers, aj.Fit]]
@@ -31,9 +32,9 @@ class TableFit:
     `fit["A"]`, or `fit["north", 7]` with two id columns, is the `Fit` of that series.
     """
 
-    _panel: Panel
+    _panel: TablePanel
     _columns: Columns
-    _model: Model
+    _model: ModelSettings
     _estimates: aj.Fit  # Without data. Series may be too unequal in length to share an array.
 
     @property
@@ -79,13 +80,13 @@ class TableFit:
 
     def _one(self, index: int) -> aj.Fit:
         own = Labels(self.exog_names, tuple(filter(None, labels(self._panel.rows.keys, [index]))))
-        return dataclasses.replace(self._with_data(np.array([index]))[0], _labels=own)
+        return self._with_data(np.array([index]))[0]._with(_labels=own)
 
     def _with_data(self, index: Integers, width: int | None = None) -> aj.Fit:
         (_, y, exog), models = self._panel.batch(index, width), self._estimates[index]
         exog = np.zeros((*y.shape, 0)) if exog is None else exog
         y = usable_values(models, y, self._model)
-        return dataclasses.replace(models, _y=y, _exog=exog, _labels=Labels(self.exog_names))
+        return models._with(_data=Panel.of(y, exog), _labels=Labels(self.exog_names))
 
     def _batches(self) -> Iterator[tuple[Integers, aj.Fit]]:
         return ((index, self._with_data(index)) for index in self._panel.groups())
@@ -98,7 +99,7 @@ class TableFit:
         return outcomes(self._estimates.status, caveats | {Caveat.PERIOD_UNSEEN: unseen})
 
 
-def usable_values(fit: aj.Fit, y: Floats, model: Model) -> Floats:
+def usable_values(fit: aj.Fit, y: Floats, model: ModelSettings) -> Floats:
     """With NaN for later values that would cost a series its model, as a zero would a logarithm."""
     wrong, power = np.isinf(y), fit.params.box_cox
     if power is not None:
@@ -163,12 +164,16 @@ def fit(
     return fit_panel(setup.panel(source, columns), columns, setup.model, progress)
 
 
-def fit_panel(panel: Panel, columns: Columns, model: Model, progress: bool) -> TableFit:
+def fit_panel(
+    panel: TablePanel, columns: Columns, model: ModelSettings, progress: bool
+) -> TableFit:
     work = functools.partial(model.fit, season_length=panel.plan.season_length, progress=progress)
     return TableFit(panel, columns, model, in_order(estimate(panel, None, work)))
 
 
-def estimate(panel: Panel, index: Integers | None, work: Work, *, silent: bool = False) -> Parts:
+def estimate(
+    panel: TablePanel, index: Integers | None, work: Work, *, silent: bool = False
+) -> Parts:
     """What `work` makes of these series, or of all, without the data."""
     parts = []
     for group in panel.groups(index):
@@ -178,8 +183,8 @@ def estimate(panel: Panel, index: Integers | None, work: Work, *, silent: bool =
 
 
 def without_data(whole: aj.Fit) -> aj.Fit:
-    size, regressors = len(whole), whole._exog.shape[-1]
-    return dataclasses.replace(whole, _y=np.zeros((size, 0)), _exog=np.zeros((size, 0, regressors)))
+    empty = np.zeros((len(whole), 0, whole._data.regressors))
+    return whole._with(_data=Panel.of(np.zeros((len(whole), 0)), empty))
 
 
 def in_order(parts: Parts) -> aj.Fit:

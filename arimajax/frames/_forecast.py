@@ -13,7 +13,7 @@ from arimajax.frames import _dask
 from arimajax.frames._clock import Integers
 from arimajax.frames._fitting import TableFit, fit_panel
 from arimajax.frames._future import find_future
-from arimajax.frames._output import Table, gather, outcomes, points, read_levels, structure
+from arimajax.frames._output import ResultTable, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Plan
 from arimajax.frames._rows import Floats, naming
 from arimajax.frames._setup import Setup
@@ -75,7 +75,7 @@ def forecast(
         return columns | {"status": outcomes(models.status[:, None].repeat(horizon, 1), caveats)}
 
     def tabulate(fit: TableFit, stamps: Integers, exog: Floats) -> Any:
-        parts, table = [], Table(fit._panel.rows)
+        parts, table = [], ResultTable(fit._panel.rows)
         for index, models in fit._batches():
             with naming(fit._panel.rows.keys, index):
                 parts.append((index, predict(models, exog[index])))

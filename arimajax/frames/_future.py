@@ -7,8 +7,8 @@ import numpy as np
 from arimajax.frames._clock import COUNTED, Integers
 from arimajax.frames._columns import Columns
 from arimajax.frames._matching import called_as, read_further, unite
-from arimajax.frames._output import Table
-from arimajax.frames._panel import Panel
+from arimajax.frames._output import ResultTable
+from arimajax.frames._panel import TablePanel
 from arimajax.frames._rows import Floats, Rows, name_series
 from arimajax.frames._setup import settle_blanks
 from arimajax.frames._source import Source
@@ -17,9 +17,9 @@ from arimajax.frames._source import Source
 Future = tuple[Integers, Floats]
 
 
-def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | None) -> Future:
+def find_future(panel: TablePanel, columns: Columns, horizon: int, table: Source | None) -> Future:
     """From the rows after each series' history, and from `table`, which has the last word."""
-    Table(panel.rows).check_size(horizon)
+    ResultTable(panel.rows).check_size(horizon)
     rows, steps = panel.rows, np.arange(1, horizon + 1)
     stamps = panel.stamps(steps)
     exog = np.full((*stamps.shape, len(columns.exog)), np.nan)
@@ -50,7 +50,7 @@ def find_future(panel: Panel, columns: Columns, horizon: int, table: Source | No
     return stamps, exog
 
 
-def _read(panel: Panel, columns: Columns, table: Source) -> list[tuple[Rows, Integers]]:
+def _read(panel: TablePanel, columns: Columns, table: Source) -> list[tuple[Rows, Integers]]:
     """The table's rows, and its series for each of the model's. Ids that it lacks are shared."""
     keys, table = panel.rows.keys, called_as(table, columns, panel.rows.clock)
     ids = tuple(name for name in keys.columns if name in table.frame.columns)
@@ -64,7 +64,9 @@ def _read(panel: Panel, columns: Columns, table: Source) -> list[tuple[Rows, Int
     return [(rows, place[wanted])]
 
 
-def _find_rows(panel: Panel, source: Rows, series: Integers, steps: Integers) -> tuple[Any, Any]:
+def _find_rows(
+    panel: TablePanel, source: Rows, series: Integers, steps: Integers
+) -> tuple[Any, Any]:
     """The row of `source` for each series and step, and whether there is one."""
     calendar, size = panel.plan.calendar, len(source.dates) + 1
     keys = source.spread(np.arange(len(source)) * size) + source.date

@@ -21,7 +21,7 @@ MAX_ROWS = 500_000_000
 OUTCOMES = [member.label for member in (*aj.Status, *Caveat)]
 
 
-class Table:
+class ResultTable:
     """Makes columns in the library that `rows` came from."""
 
     def __init__(self, rows: Rows) -> None:

@@ -69,7 +69,7 @@ class Batch(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Panel:
+class TablePanel:
     """Rows with their periods. A step counts from a series' last period, where it is 0.
 
     Attributes:
@@ -166,7 +166,7 @@ def _rows_of(rows: Rows, index: Integers) -> Any:
     return np.repeat(rows.starts[index + 1] - counts.cumsum(), counts) + np.arange(counts.sum())
 
 
-def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
+def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> TablePanel:
     rows = dataclasses.replace(rows, clock=plan.calendar.clock)  # An empty part cannot tell.
     calendar, first, known = plan.calendar, rows.starts[:-1], rows.last_known()
     # Last rows without a value are the future of regressors, or else periods that are yet to come.
@@ -191,7 +191,7 @@ def lay_out(rows: Rows, plan: Plan, *, quiet: bool = False) -> Panel:
         step -= rows.spread(final) if np.any(final != final[:1]) else final[:1]
         length, last = np.maximum(1 - step[first], 0), final * every + phase
         _refuse_crowding(rows, step, calendar)
-    panel = Panel(rows, plan, step, length, last, day, time)
+    panel = TablePanel(rows, plan, step, length, last, day, time)
     _account(panel, max(moved, off_day), quiet)
     return panel
 
@@ -263,7 +263,7 @@ def _refuse_crowding(rows: Rows, step: Integers, calendar: Calendar) -> None:
         )
 
 
-def _refuse_mixed_frequencies(panel: Panel, skipped: Integers) -> None:
+def _refuse_mixed_frequencies(panel: TablePanel, skipped: Integers) -> None:
     """Monthly totals among daily ones would be forecast as if they were daily."""
     rows = panel.rows
     counts = np.diff(rows.starts)
@@ -282,7 +282,7 @@ def _refuse_mixed_frequencies(panel: Panel, skipped: Integers) -> None:
         )
 
 
-def _account(panel: Panel, moved: int, quiet: bool) -> None:
+def _account(panel: TablePanel, moved: int, quiet: bool) -> None:
     """Refuse what is too large, and report all that was not taken just as it stood."""
     rows, plan = panel.rows, panel.plan
     if not len(rows):

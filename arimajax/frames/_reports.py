@@ -11,7 +11,7 @@ from arimajax._model.mixed import structure_of
 from arimajax._model.params import ARMA_LEAVES
 from arimajax.frames._fitting import TableFit, as_table_fit
 from arimajax.frames._numbering import number_rows
-from arimajax.frames._output import Table, gather, structure
+from arimajax.frames._output import ResultTable, gather, structure
 from arimajax.frames._rows import labels
 
 _ORDERS = "p", "d", "q", "P", "D", "Q", "season_length"
@@ -39,7 +39,7 @@ def models(fit: TableFit) -> Any:
         0  ARIMA(0,1,0)  converged   2020  2024        5        1
     """
     panel, estimates = as_table_fit(fit)._panel, fit._estimates
-    rows, table, orders = panel.rows, Table(panel.rows), structure(estimates.params)
+    rows, table, orders = panel.rows, ResultTable(panel.rows), structure(estimates.params)
     power = estimates.params.box_cox
     columns = {
         "model": table.model(orders),
@@ -96,7 +96,7 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
         present.append(np.broadcast_to(places < np.reshape(counts[name], (-1, 1)), x.shape))
     cells = np.nonzero(np.concatenate(present, axis=1))
     errors = [(i, {"": joined(aj.standard_errors(part, method))}) for i, part in fit._batches()]
-    table = Table(fit._panel.rows)
+    table = ResultTable(fit._panel.rows)
     columns = {
         "term": table.words(terms, cells[1]),
         "estimate": joined(params)[cells],
@@ -132,7 +132,7 @@ def diagnostics(fit: TableFit, **options: Any) -> Any:
         columns |= {"skew": tests.skew, "kurtosis": tests.kurtosis}
         columns["outliers"] = tests.outliers.sum(-1)
         parts.append((index, columns | {"concerns": np.column_stack(list(flags.values()))}))
-    found, table = gather(parts), Table(fit._panel.rows)
+    found, table = gather(parts), ResultTable(fit._panel.rows)
     kind, examples = number_rows(found["concerns"].T)
     phrases = [", ".join(np.array(list(flags))[chosen]) for chosen in found["concerns"][examples]]
     found["concerns"] = table.words(phrases, kind)
@@ -157,6 +157,6 @@ def fitted(fit: TableFit) -> Any:
         found = {"": panel.stamps(steps, index), "actual": panel.batch(index).y}
         found |= {"fitted": aj.fitted(part), "residual": aj.residuals(part)}
         parts.append((np.repeat(index, own.sum(1)), {name: x[own] for name, x in found.items()}))
-    columns, table = gather(parts), Table(panel.rows)
+    columns, table = gather(parts), ResultTable(panel.rows)
     columns[""] = table.dates(columns[""])
     return table.build(panel.length, columns, fit._columns.time)

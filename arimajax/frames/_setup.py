@@ -10,7 +10,7 @@ import arimajax as aj
 from arimajax._runtime.inputs import as_choice
 from arimajax.frames._columns import Columns, find_columns
 from arimajax.frames._frequency import Evidence
-from arimajax.frames._panel import LAYOUT, Batch, Panel, Plan, lay_out
+from arimajax.frames._panel import LAYOUT, Batch, Plan, TablePanel, lay_out
 from arimajax.frames._reading import read_rows
 from arimajax.frames._rows import Rows
 from arimajax.frames._source import Source, say
@@ -18,7 +18,7 @@ from arimajax.frames._source import Source, say
 _ROLES = "id_col", "time_col", "target_col", "exog"
 
 
-class Model(NamedTuple):
+class ModelSettings(NamedTuple):
     """What to fit to each series."""
 
     order: Any
@@ -43,7 +43,7 @@ class Model(NamedTuple):
 class Setup(NamedTuple):
     roles: dict[str, Any]
     layout: dict[str, Any]
-    model: Model
+    model: ModelSettings
 
     @classmethod
     def read(cls, order: Any, seasonal_order: Any, settings: dict[str, Any]) -> "Setup":
@@ -58,12 +58,12 @@ class Setup(NamedTuple):
         for name, value in options.items():
             if np.ndim(value) and name != "future_exog":
                 raise ValueError(f"For a table, {name} must be one value for all series.")
-        return cls(roles, layout, Model(order, seasonal_order, options))
+        return cls(roles, layout, ModelSettings(order, seasonal_order, options))
 
     def columns(self, source: Source) -> Columns:
         return find_columns(source, **self.roles, steps=self.layout["rows_as_steps"])
 
-    def panel(self, source: Source, columns: Columns, plan: Plan | None = None) -> Panel:
+    def panel(self, source: Source, columns: Columns, plan: Plan | None = None) -> TablePanel:
         """Without a plan, the source is the whole table."""
         rows = read_rows(source, columns, self.layout["rows_as_steps"] and plan is None)
         rows = settle_blanks(rows, columns.exog, self.layout["blank_exog"])

@@ -16,7 +16,7 @@ from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, without_data
 from arimajax.frames._panel import Plan, lay_out
 from arimajax.frames._rows import Rows
-from arimajax.frames._setup import Model
+from arimajax.frames._setup import ModelSettings
 
 FORMAT = 2
 _ARRAYS = "starts", "dates", "date", "y", "exog"
@@ -88,7 +88,7 @@ def _build(header: Any, extras: dict[str, Any], estimates: Any, backend: Any) ->
     plan = {"blank_exog": None} | header["plan"] | {"calendar": calendar, "latest": rows.latest()}
     panel = lay_out(rows, Plan(**plan), quiet=True)
     columns = Columns(**_with_tuples({"parts": [header["columns"]["time"]]} | header["columns"]))
-    return TableFit(panel, columns, Model(**header["model"]), estimates)
+    return TableFit(panel, columns, ModelSettings(**header["model"]), estimates)
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, usable_values
 from arimajax.frames._matching import called_as, read_further, unite
 from arimajax.frames._numbering import sort_rows
-from arimajax.frames._panel import Batch, Panel, lay_out
+from arimajax.frames._panel import Batch, TablePanel, lay_out
 from arimajax.frames._rows import Frame, Rows
 from arimajax.frames._setup import settle_blanks
 from arimajax.frames._source import Source, as_source, say
@@ -106,7 +106,7 @@ def _targets(table: Source, old: Columns, keys: Frame) -> str | list[str]:
     return [x for x in names if x in known or (x in others and table.kinds[x] == "numbers")]
 
 
-def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Rows, Integers]:
+def _merge(before: TablePanel, new: Rows, keep_order: bool, erase: bool) -> tuple[Rows, Integers]:
     """All rows, and the place of each old series among theirs."""
     old = before.rows
     first, second, keys = unite(old.keys, new.keys)
@@ -137,7 +137,7 @@ def _merge(before: Panel, new: Rows, keep_order: bool, erase: bool) -> tuple[Row
     return Rows(keys, starts, old.clock, dates, date, values[:, 0], values[:, 1:]), first
 
 
-def _are_strays(panel: Panel, blanked: Integers) -> Integers:
+def _are_strays(panel: TablePanel, blanked: Integers) -> Integers:
     """Whether these rows hold all of their series' values after a period without a row."""
     rows, staying = panel.rows, ~np.isnan(panel.rows.y)
     staying[blanked] = False

@@ -65,7 +65,7 @@ def read_test(test: Any, alpha: Any) -> tuple[str, float]:
     return test, as_number(alpha, "alpha", 0.01, 0.1)
 
 
-def ndiffs_one(y: Array, test: str, alpha: float, max_d: int) -> Array:
+def ndiffs_one(y: Array, test: str, alpha: float | Array, max_d: int) -> Array:
     def level(x: Array, step: None) -> tuple[Array, tuple[Array, Array]]:
         observed, following = observed_in(x), differenced(x, 1)
         values, _, unit = rescaled(x)
@@ -80,7 +80,7 @@ def ndiffs_one(y: Array, test: str, alpha: float, max_d: int) -> Array:
     return _leading(wanted)
 
 
-def nsdiffs_one(y: Array, season: int, threshold: float, max_D: int) -> Array:
+def nsdiffs_one(y: Array, season: int, threshold: float | Array, max_D: int) -> Array:
     def level(x: Array, _: None) -> tuple[Array, Array]:
         return differenced(x, season), strength_one(x, season) > threshold
 
@@ -98,10 +98,10 @@ def _is_flat(x: Array) -> Array:
     return ~(jnp.nanmax(x) - jnp.nanmin(x) > 2 * noise_in(x))
 
 
-def _has_unit_root(x: Array, test: str, alpha: float) -> Array:
+def _has_unit_root(x: Array, test: str, alpha: float | Array) -> Array:
     if test == "kpss":
         # The table ends at 0.01, so that p-value stands for all smaller ones.
-        return kpss_one(x, "c").p_value < max(alpha, 0.01 + 1e-12)
+        return kpss_one(x, "c").p_value < jnp.maximum(alpha, 0.01 + 1e-12)
     return (pp_one(x, "c", None, "tau") if test == "pp" else adf_one(x, "c")).p_value > alpha
 
 

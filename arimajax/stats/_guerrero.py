@@ -39,10 +39,10 @@ def box_cox_lambda(
     season = as_integer(season_length, "season_length", 1, MAX_SEASON)
     lower = as_number(lower, "lower", -MAX_LAMBDA, MAX_LAMBDA)
     upper = as_number(upper, "upper", lower, MAX_LAMBDA)
-    return per_series(_lambda, y, season, lower, upper, seasonal=season > 1)
+    return per_series(lambda_one, y, season, lower, upper, seasonal=season > 1)
 
 
-def _lambda(y: Array, season: int, lower: float, upper: float) -> Array:
+def lambda_one(y: Array, season: int, lower: float, upper: float) -> Array:
     observed, size = observed_in(y), max(season, 2)
     y = jnp.where(observed, y, 0)
     largest, count = jnp.max(y), -(-len(y) // size)

@@ -20,12 +20,13 @@ from arimajax._runtime.per_series import per_series
 from arimajax._runtime.precision import AnyArray
 from arimajax.stats._basics import centred, observed_in, residuals
 
+LONGEST_SEASON = 400
 # The chance, at most, of finding a season in white noise.
 _FALSE_ALARM = 0.02
 _CALENDAR = 4, 5, 7, 12, 24, 48, 52, 168, 365
 
 
-def season_length(y: Any, *, max_length: int = 400) -> AnyArray:
+def season_length(y: Any, *, max_length: int = LONGEST_SEASON) -> AnyArray:
     """The length of each series' season, or 1 if it shows none, `(...)`.
 
     A line and the first-order autocorrelation are taken out. For each length that fits more than
@@ -39,7 +40,7 @@ def season_length(y: Any, *, max_length: int = 400) -> AnyArray:
         array([1, 7], dtype=int32)
     """
     return per_series(
-        _season_length, y, as_integer(max_length, "max_length", 2, MAX_SEASON), seasonal=True
+        season_length_one, y, as_integer(max_length, "max_length", 2, MAX_SEASON), seasonal=True
     )
 
 
@@ -82,7 +83,7 @@ def fourier(
     return np.column_stack([wave for pair in waves.values() for wave in pair])
 
 
-def _season_length(y: Array, max_length: int) -> Array:
+def season_length_one(y: Array, max_length: int) -> Array:
     observed, x = observed_in(y), residuals(y, "ct")
     pairs = observed & (shift(observed.astype(jnp.int32), 1) > 0)
     earlier = jnp.where(pairs, shift(x, 1), 0)

@@ -1,6 +1,5 @@
 """Changes from one step to a later one, and the way back."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,10 +9,9 @@ from jax import Array, lax
 
 from arimajax._model.orders import MAX_LAG
 from arimajax._model.polynomials import resize
-from arimajax._runtime.batch import align, run_batch
+from arimajax._runtime.batch import align, last_steps, map_series
 from arimajax._runtime.inputs import as_integer, as_series, broadcast_batches
-from arimajax._runtime.job import Rows, at_least_one_step
-from arimajax._runtime.loops import map_tiles
+from arimajax._runtime.job import Job, Rows, at_least_one_step
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 from arimajax._runtime.sizes import Target
 
@@ -157,32 +155,23 @@ def _undo(change: Combine, step: Combine, changes: Any, y: Any, lag: Lag, future
             "of y, pass future=True."
         )
     both = changes, _pad(y, 0, changes.shape[-1] - y.shape[-1])
-    rows = Rows([at_least_one_step(align(x, 1, batch), -1) for x in both], None)
-    job = _UndoJob(change, step, _read_lags(lag))
-    return caller.deliver(run_batch([job], rows, None, batch, caller, steps=-length))
+    rows = Rows(tuple(at_least_one_step(align(x, 1, batch), -1) for x in both))
+    lags = _read_lags(lag)
+    job = Job(_undo_tile, (change, step, lags), max(lags, default=1))
+    return caller.deliver(map_series([job], rows, batch, caller, crop=last_steps(length)))
 
 
-@dataclasses.dataclass(frozen=True)
-class _UndoJob:
-    change: Combine
-    step: Combine
-    lags: tuple[int, ...]
+def _undo_tile(
+    target: Target, x: Array, y: Array, change: Combine, step: Combine, lags: tuple[int, ...]
+) -> Array:
+    def advance(earlier: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
+        later = jnp.where(jnp.isnan(item[0]), item[1], step(earlier, item[0]))
+        return later, later
 
-    def footprint(self) -> tuple[int, int]:
-        return max(self.lags, default=1), 0
-
-    def __call__(self, rows: Rows, count: Array, target: Target) -> Array:
-        return map_tiles(self.undo, tuple(rows.history), count, target)
-
-    def undo(self, x: Array, y: Array) -> Array:
-        def advance(earlier: Array, item: tuple[Array, Array]) -> tuple[Array, Array]:
-            later = jnp.where(jnp.isnan(item[0]), item[1], self.step(earlier, item[0]))
-            return later, later
-
-        for done, lag in reversed(list(enumerate(self.lags))):
-            known = _changes(self.change, y.T, self.lags[:done]).T
-            size = -(-len(x) // lag) * lag
-            items = tuple(resize(a, size).reshape(-1, lag, *x.shape[1:]) for a in (x, known))
-            undone = lax.scan(advance, jnp.full_like(items[0][0], jnp.nan), items)[1]  # type: ignore[arg-type]
-            x = undone.reshape(size, *x.shape[1:])[: len(x)]
-        return x
+    for done, lag in reversed(list(enumerate(lags))):
+        known = _changes(change, y.T, lags[:done]).T
+        size = -(-len(x) // lag) * lag
+        items = tuple(resize(a, size).reshape(-1, lag, *x.shape[1:]) for a in (x, known))
+        undone = lax.scan(advance, jnp.full_like(items[0][0], jnp.nan), items)[1]  # type: ignore[arg-type]
+        x = undone.reshape(size, *x.shape[1:])[: len(x)]
+    return x

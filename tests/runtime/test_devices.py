@@ -22,7 +22,7 @@ def launch(folder, *arguments):
         [sys.executable, "-m", "tests.cluster", str(path), *own]
         for path, own in zip(paths, arguments, strict=True)
     ]
-    running = [subprocess.Popen(command, cwd=Path(__file__).parent.parent) for command in commands]
+    running = [subprocess.Popen(command, cwd=Path(__file__).parents[2]) for command in commands]
     try:
         assert [process.wait(300) for process in running] == [0] * len(running)
     finally:
@@ -95,7 +95,7 @@ def test_the_main_programs_lower_for_accelerators(traced, platform):
 
 def test_the_programs_of_a_search_lower_for_accelerators(programs):
     aj.auto_fit(cluster.walks(), max_p=1, max_q=1)
-    jobs = {(type(job), getattr(job, "function", None)): (job, *rest) for job, *rest in programs}
+    jobs = {job.function: (job, *rest) for job, *rest in programs}
     assert len(jobs) >= 3
     for job, target, rows in jobs.values():
         target = target._replace(platform="gpu")

@@ -35,8 +35,8 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 def test_costly_series_go_one_to_a_call_and_an_interruption_ends_the_rest(monkeypatch):
     calls = []
 
-    def interrupted(chunks, *_):
-        calls.append(sum(map(len, chunks)))
+    def interrupted(keys, *_):
+        calls.append(sum(len(key[0]) for key in keys))
         raise KeyboardInterrupt
 
     y = np.random.default_rng(0).normal(size=(200, 1300))

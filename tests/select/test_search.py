@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import arimajax as aj
-from arimajax._select import auto
+from arimajax._select import model
 from arimajax._select.search import _Search
 from tests import dense
 
@@ -121,7 +121,9 @@ def test_dropping_candidates_early_hardly_changes_the_result(monkeypatch, keep):
     dropped = record.verdict == aj.Verdict.DROPPED
     assert dropped.any()
     assert np.all((record.criterion[record.verdict == 1] < record.criterion.T).T[dropped])
-    monkeypatch.setattr(_Search, "bar", lambda _, series, __: np.full(len(series), -np.inf))
+    monkeypatch.setattr(
+        _Search, "loglik_needed", lambda _, series, __: np.full(len(series), -np.inf)
+    )
     assert np.isclose(quick, run(), atol=1e-9).all(-1).mean() >= 0.95
 
 
@@ -254,7 +256,7 @@ def test_batch_edges_blocks_and_padding(monkeypatch, capsys):
     for count in (0, 1, 255, 256, 257):
         assert_same(aj.auto_fit(y[::-1][:count]), whole[::-1][:count])
     assert aj.forecast(aj.auto_fit(y[:0]), 3).mean.shape == (0, 3)
-    monkeypatch.setitem(auto._WAVE_DATA, "cpu", 2**14)
+    monkeypatch.setitem(model.BLOCK, "cpu", 9)
     padded = aj.auto_fit(np.pad(y[:30], ((0, 0), (40, 0)), constant_values=np.nan), progress=True)
     assert_same(padded, whole[:30])
     np.testing.assert_equal(aj.candidates(padded).count, aj.candidates(whole).count[:30])

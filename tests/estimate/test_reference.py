@@ -8,7 +8,7 @@ import pytest
 
 import arimajax as aj
 
-CASES = json.loads((Path(__file__).parent / "data" / "r_fits.json").read_text())["cases"]
+CASES = json.loads((Path(__file__).parents[1] / "data" / "r_fits.json").read_text())["cases"]
 NAMES = {"ar": "ar", "ma": "ma", "sar": "seasonal_ar", "sma": "seasonal_ma", "exog": "beta"}
 
 

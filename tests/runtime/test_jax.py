@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 import arimajax as aj
-from arimajax._estimate.estimation import FitJob
-from arimajax._filter.tile import TaskJob
 from arimajax._runtime import eager
 from arimajax._runtime.sizes import Target, tile_and_chunk
 from tests import dense
@@ -70,12 +68,14 @@ def test_a_fit_can_be_carried_through_a_scan():
 
 
 def test_a_new_batch_size_length_or_horizon_compiles_nothing(programs):
-    for count, length, horizon in [(3, 100, 12), (4, 101, 18), (700, 110, 1), (5000, 126, 24)]:
-        aj.forecast(aj.fit(walks(count, length)[1:], (0, 2, 0)), horizon)
-        assert [type(job) for job, *_ in programs] == [FitJob, TaskJob]
+    sizes = [(3, 100, 12), (4, 101, 18), (100, 120, 3)], [(700, 110, 1), (5000, 126, 24)]
+    for number, alike in enumerate(sizes, 1):
+        for count, length, horizon in alike:
+            aj.forecast(aj.fit(walks(count, length)[1:], (0, 2, 0)), horizon)
+            assert len(programs) == 3 * number  # To fit, to filter and to forecast.
 
 
-def test_the_program_for_an_accelerator_gives_the_same_answers(monkeypatch):
+def test_the_program_for_an_accelerator_gives_the_same_answers(monkeypatch, own_programs):
     """Its loops run in blocks, which may begin before the first time step."""
     y = walks(length=160)[1:]
     y[0, :30] = np.nan

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import arimajax as aj
-from arimajax._backtest import windows
+from arimajax._backtest import walk, windows
 
 pytestmark = pytest.mark.filterwarnings("ignore::arimajax.SeriesWarning")
 AR = 1, 0, 0
@@ -124,7 +124,7 @@ def test_warm_starts_reach_the_same_optimum():
 def test_blocks_batch_shapes_and_array_kinds_change_nothing(monkeypatch, capsys):
     y = walks(6).astype(np.float32)
     whole = aj.backtest(y, AR, horizon=2)
-    monkeypatch.setitem(windows._BLOCK, "cpu", 7 * 160)
+    monkeypatch.setitem(walk.BLOCK, "cpu", 7 * 160)
     test = aj.backtest(jnp.asarray(y).reshape(2, 3, -1), AR, horizon=2, progress=True)
     assert "60/60" in capsys.readouterr().err
     assert isinstance(test.metrics().rmse, jax.Array)

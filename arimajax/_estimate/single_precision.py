@@ -12,7 +12,7 @@ from arimajax._runtime.sizes import Target
 
 # The gain in log-likelihood at which each search stops. The second is the looser, so that a point
 # that the first has found passes after one evaluation.
-_NARROW, _WIDE = 5e-4, 2e-3
+_SINGLE, _DOUBLE = 5e-4, 2e-3
 # With an AR partial autocorrelation past this, float32 may have ranked the optima wrongly.
 _NEAR_UNIT_ROOT = 0.998
 
@@ -25,21 +25,23 @@ def in_two_precisions(
     target: Target,
 ) -> Solution:
     """Like `minimize`. Every value in the result comes from float64."""
-    narrow = jax.tree.map(lambda x: x.astype(jnp.float32) if is_float(x) else x, queue)
-    narrow = narrow._replace(size=narrow.size.astype(jnp.int32))
+    single = jax.tree.map(lambda x: x.astype(jnp.float32) if is_float(x) else x, queue)
+    single = single._replace(size=single.size.astype(jnp.int32))
+    loose = Limits(_at_least(limits, _SINGLE).tolerance.astype(jnp.float32), limits.max_steps)
     with jax.enable_x64(False):
-        rough = minimize(objective, narrow, optimizer, _at_least(limits, _NARROW), target)
+        rough = minimize(objective, single, optimizer, loose, target)
     point, sample = rough.point.astype(float), queue.data
 
     lanes = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), sample)
     partials = arma_partials(objective.model(lanes.expand(point.T), lanes.direct))
     risky = (jnp.abs(partials) > _NEAR_UNIT_ROOT) & ~is_ma(objective.orders)[:, None]
     doubtful = jnp.any(risky, axis=0) | ~rough.converged
-    tries = jax.tree.map(lambda x: x & doubtful, sample.tries)
+    restarts = jax.tree.map(lambda x: x & doubtful, sample.restarts)
     start = jnp.where(doubtful[:, None], queue.start, point)
-    queue = queue._replace(data=sample._replace(tries=tries), start=start)
-    return minimize(objective, queue, optimizer, _at_least(limits, _WIDE), target)
+    queue = queue._replace(data=sample._replace(restarts=restarts), start=start)
+    exact = minimize(objective, queue, optimizer, _at_least(limits, _DOUBLE), target)
+    return exact._replace(evaluations=rough.evaluations + exact.evaluations)
 
 
 def _at_least(limits: Limits, tolerance: float) -> Limits:
-    return limits._replace(tolerance=max(limits.tolerance, tolerance))
+    return limits._replace(tolerance=jnp.maximum(limits.tolerance, tolerance))

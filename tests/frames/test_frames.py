@@ -31,7 +31,7 @@ from tests.tables import (
 )
 
 EXOG = ["price", "promo"]
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 
 
 @pytest.mark.parametrize("kind", KINDS)

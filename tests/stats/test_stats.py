@@ -15,7 +15,7 @@ from statsmodels.tsa.seasonal import STL
 
 from arimajax import stats
 
-CASES = json.loads((Path(__file__).parent / "data" / "r_tests.json").read_text())["cases"]
+CASES = json.loads((Path(__file__).parents[1] / "data" / "r_tests.json").read_text())["cases"]
 SERIES = [np.array(case["y"], float) for case in CASES]
 PERIODS = sorted({case["period"] for case in CASES})
 quiet = pytest.mark.filterwarnings("ignore")

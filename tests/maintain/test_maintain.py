@@ -17,10 +17,10 @@ from hypothesis import strategies as st
 import arimajax as aj
 from arimajax._runtime import eager
 from tests import dense
-from tests.test_search import variety
+from tests.select.test_search import variety
 
 pytestmark = pytest.mark.filterwarnings("ignore::arimajax.SeriesWarning")
-FIXTURE = Path(__file__).parent / "data" / "format_1.npz"
+FIXTURE = Path(__file__).parents[1] / "data" / "format_1.npz"
 AR = 1, 0, 0
 
 
@@ -229,10 +229,10 @@ def test_bad_files_are_refused_by_name(tmp_path):
             aj.load(path)
     with np.load(FIXTURE) as archive:
         arrays = dict(archive)
-    newer = json.dumps(json.loads(arrays["arimajax"].item()) | {"format": 3})
+    newer = json.dumps(json.loads(arrays["arimajax"].item()) | {"format": 4})
     for changed, message in [
         ({"x": np.ones(3)}, "not one that arimajax.save wrote"),
-        (arrays | {"arimajax": newer}, "format 3, from a newer arimajax"),
+        (arrays | {"arimajax": newer}, "format 4, from a newer arimajax"),
         (arrays | {"status": np.full(4, 99)}, "do not belong together"),
         (arrays | {"y": np.array([{}])}, "allow_pickle=False"),
     ]:

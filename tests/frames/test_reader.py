@@ -119,7 +119,7 @@ def test_a_damaged_binary_file_gives_a_result_or_a_clear_error(tmp_path, suffix,
     table = pd.DataFrame({"date": pd.date_range("2024", periods=9), "sales": np.arange(9.0) ** 2})
     whole = {
         "parquet": table.to_parquet(),
-        "xlsx": (Path(__file__).parent / "data" / "faults" / "error_cells.xlsx").read_bytes(),
+        "xlsx": (Path(__file__).parents[1] / "data" / "faults" / "error_cells.xlsx").read_bytes(),
         "csv.gz": gzip.compress(table.to_csv().encode(), mtime=0),
     }[suffix]
     (path := tmp_path / f"table.{suffix}").write_bytes(damaged(whole, data.draw))

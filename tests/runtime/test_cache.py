@@ -12,7 +12,7 @@ import optax
 import pytest
 
 import arimajax as aj
-from arimajax._runtime import cache, eager, per_series
+from arimajax._runtime import cache, eager, job
 from tests import dense
 
 Y = np.random.default_rng(0).normal(size=(2, 30))
@@ -31,7 +31,7 @@ def test_a_kept_program_is_not_traced_again_and_a_damaged_one_is_replaced(folder
     (path,) = folder.iterdir()
     path.write_bytes(path.read_bytes()[:-100])
     np.testing.assert_equal(aj.stats.acf(Y, 3), expected)
-    monkeypatch.delattr(per_series._SeriesJob, "__call__")
+    monkeypatch.delattr(job.Job, "__call__")
     np.testing.assert_equal(aj.stats.acf(Y, 3), expected)
 
 

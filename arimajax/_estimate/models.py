@@ -1,0 +1,190 @@
+"""The models whose orders are known, and the transformation that can go around any model."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import optax
+from jax import Array
+
+from arimajax._estimate.estimation import Estimates, Estimator, FitInputs
+from arimajax._estimate.fixed import NAMES, Fixed
+from arimajax._estimate.implicit import with_derivatives
+from arimajax._estimate.recipe import Model, Recipe
+from arimajax._estimate.regression import Design
+from arimajax._estimate.result import Fit
+from arimajax._estimate.starts import Restarts
+from arimajax._estimate.tiers import Tiers
+from arimajax._filter.panel import GAP_ROUTES, Panel
+from arimajax._model.mixed import mix, structure_of
+from arimajax._model.orders import Orders
+from arimajax._model.params import resized_arma, resized_params
+from arimajax._model.structure import Structure
+from arimajax._optimize.driver import Limits
+from arimajax._runtime.batch import align, map_series
+from arimajax._runtime.indexing import unflatten
+from arimajax._runtime.job import Job, Routes
+from arimajax._runtime.ledger import needs_own
+from arimajax._runtime.precision import AnyArray, Caller, resolution
+from arimajax._runtime.progress import Advance
+from arimajax._runtime.sizes import Target
+from arimajax.stats._guerrero import lambda_one
+
+
+@dataclasses.dataclass(frozen=True)
+class Arima:
+    """The same orders for every series. `fit` describes the fields."""
+
+    orders: Orders
+    constant: bool
+    method: str = "ml"
+    max_steps: int = 1000
+    tolerance: float = 1e-7
+    precision: str = "float64"
+    # These two serve one call, and are not kept in its `Recipe`.
+    optimizer: optax.GradientTransformation | None = None
+    kernel: str = "scan"
+
+    seeks_season = False
+
+    def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
+        return np.int32(self.orders.season)
+
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Fit:
+        given = panel.facts.given or {}
+        kept = dataclasses.replace(self, optimizer=None, kernel="scan")
+        if not caller.traced:
+            estimates = self._estimate(panel, caller, advance)
+        else:
+            data, facts = jax.tree.map(_constant, (panel.joined(), panel.facts))
+            still = dataclasses.replace(panel, pieces=(data,), facts=facts)
+            inputs = {
+                name: given[name] for name in NAMES if name in given
+            } | panel.joined()._asdict()
+            found = self._estimate(still, caller, advance)
+            estimates = with_derivatives(found, inputs, self.method == "ml", caller)
+        return Fit(*estimates, panel, Recipe.of(kept, panel.shape, given))
+
+    def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
+        return self.fit(panel, caller, advance)
+
+    def _estimate(self, panel: Panel, caller: Caller, advance: Advance) -> Estimates:
+        orders, batch, routes, (y, exog) = self.orders, panel.shape, panel.routes(), panel.pieces[0]
+        fixed = Fixed.of(panel.facts.given or {}, orders, panel.regressors, batch)
+        rounded = isinstance(y, jax.core.Tracer) and y.dtype.itemsize < 8
+        jobs = [
+            Estimator(
+                design=Design(orders, self.constant, gaps, resolution(exog)),
+                dtype=caller.dtype,
+                exact=self.method == "ml",
+                optimizer=self.optimizer,
+                lost_resolution=resolution(y) if rounded else 0.0,
+                slots=fixed.most_free if fixed and sum(orders.sizes) else None,
+                float32=self.precision == "float32",
+                fused=self.kernel == "pallas",
+            ).job(panel.regressors)
+            for gaps in GAP_ROUTES
+        ]
+        limits = Limits(self.tolerance, self.max_steps)
+        if not fixed and (self.method, self.optimizer, self.kernel) == ("ml", None, "scan"):
+            tiers = Tiers(orders.general(), limits, self.precision, caller, general=True)
+            stand_ins = [
+                tiers.job(panel, tiers.widths, gaps)._replace(passes=job.passes)
+                for gaps, job in zip(GAP_ROUTES, jobs, strict=True)
+            ]
+            if not needs_own(jobs, stand_ins, routes, batch, panel.length, caller):
+                flat = panel.knowing(routes=routes).take()
+                found = tiers.fit(flat, Structure(*orders, self.constant), advance=advance)[0]
+                sizes = orders, panel.regressors, self.constant
+                params, estimated = (resized_params(x, *sizes) for x in found[:2])
+                return unflatten(found._replace(params=params, estimated=estimated).masked(), batch)
+        inputs = FitInputs(limits.aligned(batch), panel.facts.start, panel.facts.power, fixed=fixed)
+        return map_series(jobs, panel.rows(inputs), batch, caller, routes, advance=advance).masked()
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnOrders:
+    """Each series has orders of its own, which are in the panel's `structure`."""
+
+    max_steps: int = 1000
+    tolerance: float = 1e-5
+    precision: str = "float64"
+
+    seeks_season = False
+
+    def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
+        return _structure(panel).season
+
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Fit:
+        """Each series tries any start, and then the same points as it would under `Arima`."""
+        flat = panel.knowing(routes=panel.routes()).take()
+        structure, limits = _structure(flat), Limits(self.tolerance, self.max_steps)
+        widths = Orders.widths(*(int(x.max(initial=0)) for x in structure.sizes))
+        tiers = Tiers.choose(flat, structure.season, 1, widths, limits, self.precision, caller)
+        restarts = Restarts.of(panel.facts.start is not None, True, True, True)
+        found = tiers.fit(flat, structure, restarts, advance=advance)[0].masked()
+        estimates = unflatten(found._replace(params=mix(found.params, structure)), panel.shape)
+        return Fit(*estimates, panel, Recipe.of(self, panel.shape, panel.facts.given))
+
+    def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
+        structure = Structure._make(align(x, 0, panel.shape) for x in structure_of(earlier.params))
+        start = resized_arma(
+            earlier.params, Orders.widths(*(int(x.max(initial=0)) for x in structure.sizes))
+        )
+        return self.fit(panel.knowing(structure=structure, start=start), caller, advance)
+
+
+@dataclasses.dataclass(frozen=True)
+class Transformed:
+    """Any model, of a Box-Cox transform of the data.
+
+    The lambda is the one that was given for each series, or else Guerrero's.
+    """
+
+    model: Model
+    automatic: bool
+
+    @property
+    def seeks_season(self) -> bool:
+        return self.model.seeks_season
+
+    def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
+        return self.model.seasons(panel, caller)
+
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Fit:
+        inner = self.transformed(panel, self.seasons(panel, caller), caller)
+        return self._around(self.model.fit(inner, caller, advance))
+
+    def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
+        inner = self.transformed(panel, structure_of(earlier.params).season, caller)
+        return self._around(self.model.refit(inner, earlier, caller, advance))
+
+    def transformed(self, panel: Panel, seasons: AnyArray, caller: Caller) -> Panel:
+        """The panel with its lambdas. Programs apply them as they read it, in float64."""
+        seasons = align(np.asarray(seasons), 0, panel.shape)
+        if not self.automatic:
+            return panel.knowing(power=(panel.facts.given or {})["box_cox"], season=seasons)
+        lengths, index = np.unique(seasons, return_inverse=True)
+        jobs = [Job(_choose_power, (length,)) for length in lengths.tolist() or [1]]
+        rows = panel.rows()
+        rows = rows._replace(history=(_constant(rows.history[0]),))
+        power = map_series(jobs, rows, panel.shape, caller, Routes(index.reshape(seasons.shape)))
+        return panel.knowing(power=power, season=seasons)
+
+    def _around(self, fit: Fit) -> Fit:
+        models = tuple(dataclasses.replace(self, model=model) for model in fit._recipe.models)
+        return dataclasses.replace(fit, _recipe=dataclasses.replace(fit._recipe, models=models))
+
+
+def _choose_power(target: Target, y: Array, season: int) -> Array:
+    return jax.vmap(lambda series: lambda_one(series, season, 0.0, 2.0), -1)(y)
+
+
+def _structure(panel: Panel) -> Structure:
+    if panel.facts.structure is None:
+        raise ValueError("The panel does not say which orders its series have.")
+    return panel.facts.structure
+
+
+def _constant(x: AnyArray) -> AnyArray:
+    return jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x

@@ -1,0 +1,203 @@
+"""Fit series whose orders differ, on a few programs that take the orders as data."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from arimajax._estimate.estimation import Estimates, Estimator, FitInputs
+from arimajax._estimate.regression import Design
+from arimajax._estimate.starts import Restarts
+from arimajax._filter.panel import Panel
+from arimajax._model.constraints import is_stationary
+from arimajax._model.orders import Orders, general_regressors
+from arimajax._model.params import Params, resized_arma, resized_params
+from arimajax._model.polynomials import Arma
+from arimajax._model.structure import Structure
+from arimajax._optimize.driver import Limits
+from arimajax._runtime.batch import map_series
+from arimajax._runtime.job import Job, Routes
+from arimajax._runtime.ledger import repays, running_time
+from arimajax._runtime.precision import AnyArray, Caller, resolution
+from arimajax._runtime.progress import Advance, silent
+from arimajax._runtime.sizes import Target
+
+# R rejects a model with a root inside this radius. Seasonal roots in B^s are held to its power s,
+# but to no more than its twelfth, which would otherwise rule out nearly all of a long season's.
+_RADIUS, _LONGEST_POWER = 1.01, 12
+
+
+class _Tier(NamedTuple):
+    """The size of a program. A filter's cost is its state, set by the orders, times its slots."""
+
+    plain: int  # The most for p and q.
+    seasonal: int
+    slots: int
+
+
+# Cheapest first. The general program takes the rest.
+_PLAIN_TIERS = _Tier(2, 0, 3), _Tier(4, 0, 5)
+_SEASONAL_TIERS = _Tier(3, 1, 3), _Tier(5, 1, 6), _Tier(5, 2, 7)
+# The tiers save about half of the general program's time, and take this many compilations of ten.
+_SHARE_SAVED = 0.5 / 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Tiers:
+    """The programs of one call.
+
+    Attributes:
+        widths: The most coefficients of each kind. Results are padded to them.
+        general: Whether the general program, which is that wide, takes every series.
+    """
+
+    widths: Orders
+    limits: Limits
+    precision: str
+    caller: Caller
+    general: bool
+
+    @classmethod
+    def choose(
+        cls,
+        panel: Panel,
+        seasons: AnyArray,
+        fits: int,
+        widths: Orders,
+        limits: Limits,
+        precision: str,
+        caller: Caller,
+    ) -> "Tiers":
+        """For a call that will fit each series about `fits` times."""
+        general = cls(widths, limits, precision, caller, True)
+        bounds = widths._replace(season=int(seasons.max(initial=1)), d=2, D=1)
+        gaps = int(np.sum(panel.routes().job))
+        counts = {False: panel.size - gaps, True: gaps}
+        jobs = {
+            general.job(panel, bounds, flag)._replace(passes=8): n
+            for flag, n in counts.items()
+            if n
+        }
+        seconds = sum(running_time(job, n * fits, panel.length) for job, n in jobs.items())
+        tiered = repays(tuple(jobs), panel.size, _SHARE_SAVED * seconds)
+        return dataclasses.replace(general, general=not tiered)
+
+    def fit(
+        self,
+        panel: Panel,
+        structure: Structure,
+        restarts: Restarts | None = None,
+        loglik_needed: AnyArray = None,
+        advance: Advance = silent,
+    ) -> tuple[Estimates, AnyArray]:
+        """The estimates of a flat panel, and whether their roots are clear of the unit circle.
+
+        By default a series restarts as it would on a program of its own.
+        """
+        size, regressors, (gaps, work) = panel.size, panel.regressors, panel.routes()
+        structure = Structure(*(np.broadcast_to(x, size).astype(np.int32) for x in structure))
+        tier = self._tier(structure)
+        # Differencing adds to the state only with gaps. Otherwise all D can share a program.
+        least = (structure.season > 1) & (self.general | (gaps == 0))
+        kinds = np.column_stack(
+            [
+                structure.season,
+                tier,
+                np.maximum(structure.d, 2),
+                np.maximum(structure.D, least),
+                gaps,
+            ]
+        )
+        keys = np.ravel_multi_index(tuple(kinds.T), tuple(kinds.max(0, initial=0) + 1))
+        _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+        jobs = []
+        for season, place, d, D, gapped in kinds[first].tolist() or [
+            [1, len(_PLAIN_TIERS), 2, 0, 0]
+        ]:
+            bounds, slots = self.widths._replace(d=d, D=D, season=season), None
+            if place < len(_tiers_of(season)):
+                plain, seasonal, slots = _tiers_of(season)[place]
+                bounds = Orders(plain, d, plain, seasonal, D, seasonal, season)
+            jobs.append(self.job(panel, bounds, bool(gapped), slots))
+
+        none: AnyArray = np.zeros((1, 0))
+        start = resized_arma(panel.facts.start or Arma(none, none, none, none, 1), self._padding)
+        cold = panel.facts.start is None
+        inputs = FitInputs(
+            self.limits.aligned(panel.shape),
+            start,
+            panel.facts.power,
+            structure,
+            restarts or Restarts.of(False, cold, True, True),
+            loglik_needed=np.full(1, -np.inf) if loglik_needed is None else loglik_needed,
+        )
+        rows = panel.with_regressors(self._regressors(panel)).rows(inputs)
+        found, clear = map_series(
+            jobs, rows, panel.shape, self.caller, Routes(index, work), advance=advance
+        )
+        params, estimated = (x.replaced(beta=x.beta[:, :regressors]) for x in found[:2])
+        return found._replace(params=params, estimated=estimated), clear
+
+    def job(self, panel: Panel, bounds: Orders, gaps: bool, slots: int | None = None) -> Job:
+        bounds = bounds if bounds.season > 1 else bounds._replace(P=0, D=0, Q=0)
+        estimator = Estimator(
+            Design(bounds, True, gaps, resolution(panel.pieces[0].exog)),
+            self.caller.dtype,
+            slots=slots or sum(bounds.sizes),
+            float32=self.precision == "float32",
+        )
+        job = estimator.job(self._regressors(panel))
+        return job._replace(
+            function=_fit_padded,
+            settings=(estimator, self._padding),
+            build="general" if self.general else "shared",
+        )
+
+    @property
+    def _padding(self) -> Orders:
+        return Orders.widths(*self.widths.sizes)
+
+    def _regressors(self, panel: Panel) -> int:
+        return general_regressors(panel.regressors) if self.general else panel.regressors
+
+    def _tier(self, structure: Structure) -> AnyArray:
+        """Each series' place among the tiers of its season. The one after the last is general."""
+        plain, seasonal = np.maximum(structure.p, structure.q), np.maximum(structure.P, structure.Q)
+        needs = np.column_stack([plain, seasonal, sum(structure.sizes)])
+
+        def first_fit(tiers: tuple[_Tier, ...]) -> AnyArray:
+            fits = (needs[:, None] <= np.array(tiers)).all(-1) & (not self.general)
+            return np.where(fits.any(-1), fits.argmax(-1), len(tiers))
+
+        return np.where(structure.season > 1, first_fit(_SEASONAL_TIERS), first_fit(_PLAIN_TIERS))
+
+
+def _tiers_of(season: int) -> tuple[_Tier, ...]:
+    return _SEASONAL_TIERS if season > 1 else _PLAIN_TIERS
+
+
+def _fit_padded(
+    target: Target,
+    count: Array,
+    y: Array,
+    exog: Array,
+    inputs: FitInputs,
+    estimator: Estimator,
+    widths: Orders,
+) -> tuple[Estimates, Array]:
+    start = inputs.start and resized_arma(inputs.start, estimator.orders)
+    found = estimator(target, count, y, exog, inputs._replace(start=start))
+    params, estimated = (resized_params(x, widths, exog.shape[-1], True) for x in found[:2])
+    return found._replace(params=params, estimated=estimated), _roots_clear(found.params)
+
+
+def _roots_clear(params: Params) -> Array:
+    seasonal = _RADIUS ** min(params.season_length, _LONGEST_POWER)
+    blocks = params.ar, -params.ma, params.seasonal_ar, -params.seasonal_ma
+    width = max(block.shape[1] for block in blocks)
+    # The roots of c(radius B) are those of c(B), divided by the radius.
+    padded = jnp.stack([jnp.pad(x, ((0, 0), (0, width - x.shape[1]))) for x in blocks], axis=1)
+    radii = np.array([_RADIUS, _RADIUS, seasonal, seasonal])[:, None] ** np.arange(1, width + 1)
+    return jnp.all(is_stationary(jnp.transpose(padded * radii)), axis=0)

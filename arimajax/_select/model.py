@@ -1,0 +1,88 @@
+"""The search, as a model."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+from arimajax._estimate.candidates import Verdict
+from arimajax._estimate.join import merge_fits
+from arimajax._estimate.models import OwnOrders
+from arimajax._estimate.recipe import Recipe
+from arimajax._estimate.result import Fit
+from arimajax._estimate.status import Status
+from arimajax._filter.panel import Panel
+from arimajax._model.mixed import mix
+from arimajax._runtime.indexing import join_padded, take, unflatten
+from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._runtime.progress import Advance, silent
+from arimajax._select.identify import detect_seasons, identify
+from arimajax._select.options import Options
+from arimajax._select.search import search
+
+# The series that are searched at a time, which bounds the memory that their candidates take.
+BLOCK = {"cpu": 2**14}
+_DEVICE_BLOCK = 2**17
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """Orders that are chosen for each series. `auto_fit` describes the settings.
+
+    Attributes:
+        options: Those fields of `Options` that are not the default.
+    """
+
+    season_length: int | str
+    options: tuple[tuple[str, Any], ...] = ()
+
+    @property
+    def seeks_season(self) -> bool:
+        options = Options(**dict(self.options))
+        return bool(options.max_P or options.max_Q) and options.max_seasonal_order != 0
+
+    def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
+        if self.season_length != "auto":
+            return np.int32(self.season_length)
+        return detect_seasons(panel, caller) if panel.facts.season is None else panel.facts.season
+
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Fit:
+        return self.ranked(panel, 1, caller, advance)[0][0]
+
+    def ranked(
+        self, panel: Panel, keep: int, caller: Caller, advance: Advance
+    ) -> list[tuple[Fit, AnyArray]]:
+        """The `keep` best models, each with its criterion, or NaN where a series has no more."""
+        flat, options = panel.knowing(routes=panel.routes()).take(), Options(**dict(self.options))
+        blocks = max(1, -(-flat.size // BLOCK.get(caller.platform, _DEVICE_BLOCK)))
+        parts = []
+        for block in map(flat.take, np.array_split(np.arange(flat.size), blocks)):
+            seasons = np.broadcast_to(self.seasons(block, caller), block.shape)
+            differencing = identify(block, seasons, options, caller)
+            parts.append(search(block, differencing, options, keep, caller, advance))
+        best, candidates = jax.tree.map(join_padded, *parts)
+        estimates = best.estimates._replace(params=mix(best.estimates.params, best.structure))
+        record = Recipe.of(self, panel.shape, panel.facts.given), unflatten(candidates, panel.shape)
+        ranks = (take((estimates, best.criterion), (slice(None), rank)) for rank in range(keep))
+        return [
+            (Fit(*x, panel, *record), value) for x, value in unflatten(list(ranks), panel.shape)
+        ]
+
+    def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
+        """A series is searched anew if it had no model, or is too short for the one that it has."""
+        options, flat, earlier = Options(**dict(self.options)), panel.take(), earlier._take()
+        own = OwnOrders(options.max_steps, options.tolerance, options.precision)
+        recipe = Recipe.of(self, flat.shape, flat.facts.given)
+        fit = own.refit(flat, earlier, caller, silent)._with(
+            _recipe=recipe, _candidates=earlier._candidates
+        )
+        stays = fit.status != Status.TOO_SHORT
+        if fit._candidates is not None:
+            stays &= np.any(fit._candidates.verdict == Verdict.CHOSEN, axis=-1)
+        same, again = np.flatnonzero(stays), np.flatnonzero(~stays)
+        advance(len(same))
+        parts = [(same, fit._take(same))]
+        if len(again):
+            parts.append((again, self.fit(flat.knowing(season=None).take(again), caller, advance)))
+        return merge_fits(parts, panel)
