@@ -5,7 +5,7 @@ coefficients z, and dg is the change that the data make to g. No step of the opt
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +17,9 @@ from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fixed import NAMES
 from arimajax._estimate.status import is_ok
 from arimajax._filter.filters import Conditional, exact_filter
-from arimajax._filter.likelihood import filter_sums, gaussian_loglik
+from arimajax._filter.likelihood import filter_sums
 from arimajax._filter.panel import Panel
+from arimajax._filter.series import Series, make_series
 from arimajax._filter.task import Task, run_task
 from arimajax._filter.tile import Tile
 from arimajax._model.constraints import is_ma, on_boundary
@@ -55,73 +56,72 @@ def with_derivatives(
     return estimates._replace(params=params, loglik=loglik)
 
 
-class _Point(NamedTuple):
-    z: Array  # The coefficients, end to end, with the lanes last.
-    y: Array
-    exog: Array
-
-
 def _changes(
     tile: Tile, estimated: Params, ok: Array, moves: dict[str, Array], exact: bool
 ) -> tuple[Params, Array]:
-    """In the parameters and the log-likelihood, as the inputs move."""
+    """In the parameters and the log-likelihood, as the inputs move.
+
+    For exact fits no filter depends on the moves, so reverse mode has no loop to transpose.
+    """
     params = jax.tree.map(lambda x: jnp.where(ok, x, 0), tile.params)
     if tile.params.box_cox_scale is not None:
         params = params.replaced(box_cox_scale=jnp.where(ok, tile.params.box_cox_scale, 1))
     tile = tile._replace(params=params, raw=jnp.where(ok, tile.raw, jnp.nan))
-    still = map_leaves(lambda x, _: jnp.zeros_like(x), params)
-    free, nobs = _pack(estimated), tile.series().nobs
+    still, series = map_leaves(lambda x, _: jnp.zeros_like(x), params), tile.series()
+    z, free, nobs = _pack(params), _pack(estimated), jnp.maximum(series.nobs, 1)
     # The exact likelihood is smooth across the MA boundary, so only other edges hold an estimate.
-    held = on_boundary(tile.arma, tile.orders, nobs) & ~(is_ma(tile.orders)[:, None] & exact)
+    held = on_boundary(tile.arma, tile.orders, series.nobs) & ~(is_ma(tile.orders)[:, None] & exact)
     free = ok & free.at[: len(held)].set(free[: len(held)] & ~held)
-    given = still.replaced(**moves)
-    point = _Point(_pack(params), tile.raw, tile.exog)
-    move = _Point(
-        jnp.where(_pack(estimated), 0, _pack(given)),
-        moves.get("y", jnp.zeros_like(tile.raw)),
-        moves.get("exog", jnp.zeros_like(tile.exog)),
-    )
+
+    # The data act through the errors y - x' beta, and through the Jacobian of any transformation.
+    def effects(y: Array, exog: Array) -> tuple[Array, Array]:
+        moved = tile._replace(raw=y, exog=exog)
+        return moved.errors, jnp.sum(moved.log_slopes(series.counted), axis=0)
+
+    dy, dx = moves.get("y", jnp.zeros_like(tile.raw)), moves.get("exog", jnp.zeros_like(tile.exog))
+    de, d_jacobian = jax.jvp(effects, (tile.raw, tile.exog), (dy, dx))[1]
+    dz, zero = jnp.where(_pack(estimated), 0, _pack(still.replaced(**moves))), jnp.zeros_like(de)
     unit = lax.stop_gradient(jnp.sqrt(jnp.where(params.sigma2 > 0, params.sigma2, 1)))
-    sums = functools.partial(_sums, tile, unit)
+    sums = functools.partial(_sums, tile, series, unit)
 
-    def objective(z: Array, y: Array, exog: Array) -> Array:
+    def objective(z: Array, shift: Array) -> tuple[Array, Array]:
         """It has the likelihood's optimum, and unlike the likelihood is finite at an exact fit."""
-        squares, log_det, _ = sums(_Point(z, y, exog), exact)
-        return jnp.sum(squares * jnp.exp(log_det / jnp.maximum(nobs, 1)))
+        found = sums(z, shift, exact)
+        return jnp.sum(found[0] * jnp.exp(found[1] / nobs)), found
 
-    def gradient_change(move: _Point) -> Array:
-        return jax.jvp(jax.grad(objective), tuple(point), tuple(move))[1]
+    def along(direction: Array) -> Any:
+        return jax.jvp(jax.grad(objective, (0, 1), has_aux=True), (z, zero), (direction, zero))
 
-    def along(unit: Array) -> Array:
-        return gradient_change(_Point(unit, *map(jnp.zeros_like, point[1:])))
+    directions = jnp.eye(max(len(z), 1), len(z))[..., None] * jnp.ones_like(unit)
+    ((_, by_error), totals), columns = lax.map(along, directions)
+    (hessian, mixed), slopes = jax.tree.map(lambda x: x[: len(z)], columns)
+    by_error, totals = by_error[0], totals[0]
+    if len(z):
+        direct = jnp.sum(jnp.where(tile.observed[:, None], dx, 0) * by_error[:, None], axis=0)
+        dg = jnp.sum(hessian * dz, axis=1) + jnp.sum(mixed * de, axis=1)
+        dg -= _pack(still.replaced(beta=direct))
+        dz -= jnp.sum(invert(hessian, free)[0] * jnp.where(free, dg, 0), axis=1)
+    if exact:
+        d_squares, d_log_det = jnp.sum(slopes * dz[:, None], axis=0)
+        d_squares += jnp.sum(by_error * de, axis=0) * jnp.exp(-totals[1] / nobs)
+    else:
+        totals, (d_squares, d_log_det) = jax.jvp(lambda *x: sums(*x, True), (z, zero), (dz, de))
+    noisy = params.sigma2 > 0
+    d_log_variance = jnp.where(noisy, d_squares / jnp.where(noisy, totals[0], 1), 0)
+    change = _unpack(dz, still).replaced(sigma2=d_squares / nobs * unit**2)
+    d_loglik = d_jacobian - (series.nobs * d_log_variance + d_log_det) / 2
+    return jax.tree.map(lambda x: jnp.where(ok, x, 0), (change, d_loglik))
 
-    if len(free):
-        inverse, _ = invert(
-            lax.map(along, jnp.eye(len(free))[..., None] * jnp.ones_like(unit)), free
-        )
-        pull = jnp.where(free, gradient_change(move), 0)
-        move = move._replace(z=move.z - jnp.sum(inverse * pull, axis=1))
 
-    def rest(point: _Point) -> tuple[Array, Array]:
-        squares, log_det, jacobian = sums(point, True)
-        variance = squares / jnp.maximum(nobs, 1)
-        log_variance = jnp.log(jnp.where(params.sigma2 > 0, variance, 1))
-        return variance * unit**2, gaussian_loglik(0.0, log_det, nobs, log_variance) + jacobian
-
-    sigma2, loglik = jax.jvp(rest, (point,), (move,))[1]
-    change = _unpack(move.z, still).replaced(sigma2=sigma2)
-    return jax.tree.map(lambda x: jnp.where(ok, x, 0), (change, loglik))
-
-
-def _sums(tile: Tile, unit: Array, point: _Point, exact: bool) -> tuple[Array, Array, Any]:
-    tile = tile._replace(params=_unpack(point.z, tile.params), raw=point.y, exog=point.exog)
-    series = tile.series()
-    series = series._replace(values=series.values / unit)
+def _sums(tile: Tile, like: Series, unit: Array, z: Array, shift: Array, exact: bool) -> Array:
+    """The squares and the log-determinant, at coefficients `z` and with the errors shifted."""
+    tile = tile._replace(params=_unpack(z, tile.params))
+    errors = (tile.errors + shift)[:, None]
+    values = tile.centred(make_series(errors, tile.observed, tile.differences, tile.gaps)).values
+    series, target = like._replace(values=values / unit), tile.target._replace(reversible=True)
     kind = exact_filter(series) if exact else Conditional
-    target = tile.target._replace(reversible=True)
     sums = filter_sums(kind, tile.arma, series, series.span, target)[1]
-    jacobian = jnp.sum(tile.log_slopes(series.counted), axis=0)
-    return sums.products[0, 0], sums.log_det, jacobian
+    return jnp.stack([sums.products[0, 0], sums.log_det])
 
 
 def _pack(params: Params) -> Array:

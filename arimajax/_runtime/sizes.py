@@ -25,6 +25,7 @@ class Target(NamedTuple):
     lanes: int = 1
     traced: bool = False  # Whether it is part of a caller's program, and so may get no rows.
     reversible: bool = False  # Whether reverse-mode derivatives may be asked for.
+    forward: bool = False  # Whether forward-mode ones are taken of the whole program.
     fused: bool = False  # Whether the optimiser's time loop is a Pallas kernel.
 
 

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from arimajax._runtime.job import Job, Routes, Rows
 from arimajax._runtime.precision import AnyArray, Caller, float64, is_float
-from arimajax._runtime.rowwise import rowwise
+from arimajax._runtime.rowwise import row_types, rowwise
 from arimajax._runtime.sizes import Target, tile_and_chunk
 from arimajax._runtime.xla import FEWEST_TRACED_LANES, REVERSIBLE_LANES
 
@@ -44,13 +44,10 @@ def run_traced(
     )
     chosen = tuple((index, jobs[index]) for index in used or [0])
     program = _Program(chosen, tree, empty, packed, caller.dtype)
-    results = rowwise(program, flat)
     with float64():
-        shapes = _nested.eval_shape(
-            program,
-            Target(caller.platform),
-            *(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in flat),
-        )
+        types = (jax.ShapeDtypeStruct(x.shape, x.dtype) for x in flat)
+        shapes = _nested.eval_shape(program, Target(caller.platform), *types)
+    results = rowwise(program, flat, row_types(jax.tree.leaves(shapes)))
     results = [x.reshape(batch + x.shape[1:]) for x in results]
     return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
@@ -91,13 +88,17 @@ def _run_job(job: Job, rows: Rows, mine: Array, work: Array, target: Target) -> 
     size = len(mine)
     lanes = tile_and_chunk(target.platform, *job.row_size(rows), size)[0]
     if target.platform == "cpu" and lanes > 1:
-        lanes = REVERSIBLE_LANES if target.reversible else max(lanes, FEWEST_TRACED_LANES)
+        lanes = (
+            REVERSIBLE_LANES
+            if target.reversible or target.forward
+            else max(lanes, FEWEST_TRACED_LANES)
+        )
     lanes = min(size, lanes)
     order = jnp.argsort(jnp.where(mine, -work, 1))
     padded = jnp.pad(order, (0, -size % lanes), mode="edge")
     rows = jax.tree.map(lambda x: x[padded], rows)
     results = job(rows, jnp.sum(mine), target._replace(lanes=lanes, traced=True))
-    back = jnp.argsort(order)
+    back = jnp.zeros_like(order).at[order].set(jnp.arange(size, dtype=order.dtype))
     return jax.tree.map(lambda x: x[back], results)
 
 

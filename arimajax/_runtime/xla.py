@@ -84,7 +84,12 @@ def one_kernel(function: Callable[..., Result], target: Target) -> Callable[...,
     more than the arithmetic. The function must hold no reduction or matrix product: XLA may hand
     those to a library, which such a kernel cannot call.
     """
-    if target.platform != "cpu" or target.reversible or jax.__version_info__ >= (0, 12):
+    if (
+        target.platform != "cpu"
+        or target.reversible
+        or target.forward
+        or jax.__version_info__ >= (0, 12)
+    ):
         return function
 
     # XLA aborts on a kernel with an argument that it finds no use for, so one number of each is
