@@ -1,12 +1,13 @@
 # Each target installs what it needs into a virtual environment on first use.
-PYTHON ?= python3
+# The newest JAX needs Python 3.12 or later, so take such a one if uv knows of any.
+PYTHON ?= $(or $(shell uv python find --system --no-project ">=3.12" 2>/dev/null),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 # uv is much the quicker, where there is one. It leaves Python to compile modules on first use.
 PIP := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench installs newest
+.PHONY: demo test lint bench installs oldest
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/m3_monthly.py
@@ -26,8 +27,8 @@ bench: $(VENV)/.bench
 installs:
 	PYTHON=$(PYTHON) .ci/installs
 
-newest:
-	.ci/newest
+oldest:
+	.ci/oldest
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

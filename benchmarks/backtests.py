@@ -67,6 +67,24 @@ def daily_loop() -> dict[str, float]:
         return found | {name: min(seconds(call) for _ in range(3)) for name, call in calls.items()}
 
 
+def by_history(length: int) -> dict[str, float]:
+    """Warm seconds for 2,000 airline series with this many points."""
+    import arimajax as aj
+
+    y = datasets.airline(2000, length + 2)
+    fit, gap = aj.fit(y[:, :-2], *AIRLINE), np.where(np.arange(2000) % 10, y[:, -2], np.nan)
+    gapped = aj.update(fit, gap)
+    calls = {
+        "update": lambda: aj.update(fit, y[:, -2]),
+        "forecast": lambda: aj.forecast(fit, 18),
+        "update, with a first gap in a tenth": lambda: aj.update(fit, gap),
+        "update and forecast after that": lambda: aj.forecast(aj.update(gapped, y[:, -1]), 18),
+    }
+    return {
+        name: float(np.median([seconds(call) for _ in range(21)])) for name, call in calls.items()
+    }
+
+
 def calibration(frequency: str, season: int) -> dict[str, tuple[str, float]]:
     """Coverage and MSIS on the held-out values."""
     import arimajax as aj
@@ -125,6 +143,13 @@ def run(peers: list[str], cores: int | None) -> None:
     times = isolated(daily_loop, cores=cores)
     for name, time in times.items():
         row(name, time, f"{time / times['fit']:.1%}")
+
+    heading(
+        "By the history of 2,000 airline series.", "Call", "T = 100, ms", "T = 5,000, ms", "Ratio"
+    )
+    short, long = (isolated(by_history, length, cores=cores) for length in (100, 5000))
+    for name, time in short.items():
+        row(name, 1000 * time, 1000 * long[name], long[name] / time)
 
 
 def run_calibration(peers: list[str], cores: int | None) -> None:

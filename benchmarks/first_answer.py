@@ -1,15 +1,19 @@
-"""The time from a command line to a file of forecasts."""
+"""The time of a whole process: two scripts, and the command."""
 
 import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
+
+import numpy as np
 
 from benchmarks import datasets
 from benchmarks.datasets import installed
 from benchmarks.measure import heading, isolated, row, seconds
 from benchmarks.tables import as_table
 
+_AIRLINE = Path(__file__).parents[1] / "examples" / "data" / "airline.csv"
 _SCRIPT = """
 import pandas as pd
 from statsforecast import StatsForecast
@@ -20,7 +24,71 @@ engine.forecast(df=pd.read_csv("in.csv", parse_dates=["ds"]), h=18, level=[95]).
 """
 
 
+_LOAD = """
+import itertools, warnings
+import numpy as np
+
+warnings.simplefilter("ignore")
+series = list(np.load("series.npz").values())
+orders = [(p, 1, q) for p, q in itertools.product(range(3), range(3))]
+"""
+_SEARCH = """
+import arimajax as aj
+
+aj.forecast(aj.auto_fit(series, 12), 18).interval()
+"""
+_THEIR_SEARCH = """
+from statsforecast.models import AutoARIMA
+
+for y in series:
+    AutoARIMA(season_length=12).forecast(y, 18, level=[95])
+"""
+_NINE = """
+import arimajax as aj
+
+for order in orders:
+    fit = aj.fit(series[0], order, (0, 1, 1, 12))
+    aj.forecast(fit, 12).interval(), str(aj.summary(fit))
+"""
+_THEIR_NINE = """
+from statsmodels.tsa.arima.model import ARIMA
+
+for order in orders:
+    fit = ARIMA(series[0], order=order, seasonal_order=(0, 1, 1, 12)).fit()
+    fit.get_forecast(12).conf_int(), str(fit.summary())
+"""
+
+
 def run(peers: list[str], cores: int | None) -> None:
+    heading(
+        "Whole processes that run a script.",
+        *("Script", "Peer", "Peer s", "Empty cache s", "Speed-up", "Second process s", "Speed-up"),
+    )
+    airline = np.log(np.loadtxt(_AIRLINE, delimiter=",").ravel())
+    for label, series, ours, peer, theirs in (
+        (
+            "Search 30 series",
+            datasets.ragged_monthly().series[::48],
+            _SEARCH,
+            "statsforecast",
+            _THEIR_SEARCH,
+        ),
+        ("Nine orders", [airline], _NINE, "statsmodels", _THEIR_NINE),
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(f"{folder}/series.npz", *series)
+            cold, warm = (
+                isolated(_time, folder, "-c", _LOAD + ours, cores=cores) for _ in range(2)
+            )
+            if peer in peers and installed(peer):
+                time = isolated(_time, folder, "-c", _LOAD + theirs, cores=cores)
+                row(label, peer, time, cold, time / cold, warm, time / warm)
+            else:
+                row(label, None, None, cold, None, warm, None)
+    _run_command(peers)
+
+
+def _run_command(peers: list[str]) -> None:
     if not installed("clevercsv"):
         return
     heading(

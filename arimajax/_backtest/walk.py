@@ -14,7 +14,8 @@ from arimajax._estimate.recipe import Model
 from arimajax._estimate.result import Fit
 from arimajax._filter.panel import Panel
 from arimajax._filter.state import filter_through
-from arimajax._model.params import arma_of
+from arimajax._model.mixed import models_of
+from arimajax._model.params import resized_arma
 from arimajax._predict.forecast import predict
 from arimajax._runtime.indexing import Index, compact, take
 from arimajax._runtime.precision import AnyArray, Caller
@@ -43,7 +44,7 @@ class Walk:
         self.y = np.array(np.broadcast_to(y, (*panel.shape, panel.length)), float).reshape(
             self.size, panel.length
         )
-        shared = math.prod(compact(exog).shape[:-2]) == 1 and len(exog) > 0
+        shared = math.prod(compact(exog).shape[:-2]) == 1
         exog = exog[(0,) * (exog.ndim - 2)][None] if shared else panel.take().joined().exog
         self.future = future_regressors(
             exog, read_future_exog(future_exog, panel.regressors), schedule
@@ -63,7 +64,9 @@ class Walk:
             return model.fit(panel, self.caller, progress)
         first, later = np.flatnonzero(places == 0), np.flatnonzero(places > 0)
         fit = model.fit(panel.take(first), self.caller, progress)
-        warm = panel.take(later).knowing(start=take(arma_of(fit.params), series[later]))
+        warm = panel.take(later).knowing(
+            start=take(resized_arma(fit.params, models_of(fit.params)[0]), series[later])
+        )
         return merge_fits([(first, fit), (later, model.fit(warm, self.caller, progress))], panel)
 
     def forecast(self, refits: Fit, seasons: AnyArray, corrected: bool) -> Backtest:

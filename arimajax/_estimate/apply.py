@@ -67,7 +67,7 @@ def _as_given(params: AnyParams, panel: Panel) -> Fit:
         model, given = Transformed(model, False), {"box_cox": align_params(params, batch).box_cox}
     zero, unknown, one = (np.broadcast_to(x, batch) for x in (np.int32(0), np.nan, 1.0))
     estimates = Estimates(params, estimated, unknown, zero, zero, zero, unknown, one)
-    return Fit(*estimates, panel, Recipe.of(model, batch, given))
+    return Fit._of(estimates, panel, Recipe.of(model, batch, given))
 
 
 @broadcasting()
@@ -94,7 +94,7 @@ def advance(fit: Fit, panel: Panel, caller: Caller, new: int | None = None) -> F
         (loglik == np.inf, Status.EXACT_FIT),
         (~namespace(loglik).isfinite(loglik) & (params.sigma2 != np.inf), Status.NOT_FINITE),
     )
-    fit = dataclasses.replace(fit)._map(spread, panel)
+    fit = dataclasses.replace(fit)._map(spread, panel)  # The copy has no state to spread.
     estimates = fit._estimates._replace(loglik=loglik, nobs=nobs, status=status).masked()
-    advanced = Fit(*estimates, panel, fit._recipe, fit._candidates, fit._labels)
+    advanced = Fit._of(estimates, panel, fit._recipe, fit._candidates)
     return advanced._holding(None if caller.traced else state)

@@ -72,7 +72,7 @@ class FitInputs(NamedTuple):
     structure: Structure | None = None  # Its own orders, within those of the program.
     restarts: Restarts | None = None  # By default, the ridges unless it has a start.
     fixed: Fixed | None = None
-    loglik_needed: Array | None = None  # Give up on it once this seems out of reach.
+    loglik_needed: AnyArray | None = None  # Give up on it once this seems out of reach.
 
 
 class _Prepared(NamedTuple):

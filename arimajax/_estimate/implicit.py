@@ -105,7 +105,9 @@ def _changes(
         d_squares, d_log_det = jnp.sum(slopes * dz[:, None], axis=0)
         d_squares += jnp.sum(by_error * de, axis=0) * jnp.exp(-totals[1] / nobs)
     else:
-        totals, (d_squares, d_log_det) = jax.jvp(lambda *x: sums(*x, True), (z, zero), (dz, de))
+        totals, (d_squares, d_log_det) = jax.jvp(
+            lambda z, shift: sums(z, shift, True), (z, zero), (dz, de)
+        )
     noisy = params.sigma2 > 0
     d_log_variance = jnp.where(noisy, d_squares / jnp.where(noisy, totals[0], 1), 0)
     change = _unpack(dz, still).replaced(sigma2=d_squares / nobs * unit**2)

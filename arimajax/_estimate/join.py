@@ -24,8 +24,8 @@ def join_fits(parts: Sequence[Fit], panel: Panel) -> Fit:
     orders = orders_of(params) if isinstance(params, Params) else Orders(0, 0, 0, 0, 0, 0, 1)
     estimated = build_params(orders, flags, flags.beta, flags.sigma2, flags.mean, None)
     fields = params, estimated, *map(np.concatenate, rest)
-    whole = Fit(
-        *fields, panel, _join_recipes([fit._recipe for fit in parts]), _join_candidates(parts)
+    whole = Fit._of(
+        fields, panel, _join_recipes([fit._recipe for fit in parts]), _join_candidates(parts)
     )
     states = [state for fit in parts if (state := fit._state)]
     return whole._holding(join_states(states) if len(states) == len(parts) else None)

@@ -52,7 +52,7 @@ class Arima:
 
     def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Fit:
         given = panel.facts.given or {}
-        kept = dataclasses.replace(self, optimizer=None, kernel="scan")
+        recorded = dataclasses.replace(self, optimizer=None, kernel="scan")
         if not caller.traced:
             estimates = self._estimate(panel, caller, advance)
         else:
@@ -63,7 +63,7 @@ class Arima:
             } | panel.joined()._asdict()
             found = self._estimate(still, caller, advance)
             estimates = with_derivatives(found, inputs, self.method == "ml", caller)
-        return Fit(*estimates, panel, Recipe.of(kept, panel.shape, given))
+        return Fit._of(estimates, panel, Recipe.of(recorded, panel.shape, given))
 
     def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
         return self.fit(panel, caller, advance)
@@ -124,7 +124,7 @@ class OwnOrders:
         restarts = Restarts.of(panel.facts.start is not None, True, True, True)
         found = tiers.fit(flat, structure, restarts, advance=advance)[0].masked()
         estimates = unflatten(found._replace(params=mix(found.params, structure)), panel.shape)
-        return Fit(*estimates, panel, Recipe.of(self, panel.shape, panel.facts.given))
+        return Fit._of(estimates, panel, Recipe.of(self, panel.shape, panel.facts.given))
 
     def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
         structure = Structure._make(align(x, 0, panel.shape) for x in structure_of(earlier.params))

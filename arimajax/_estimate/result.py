@@ -2,7 +2,7 @@
 
 import dataclasses
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -50,6 +50,17 @@ class Fit:
     _recipe: Recipe
     _candidates: Candidates | None = None
     _labels: Labels = dataclasses.field(default=Labels(), metadata={"static": True})
+
+    @classmethod
+    def _of(
+        cls,
+        estimates: Iterable[Any],
+        data: Panel,
+        recipe: Recipe,
+        candidates: Candidates | None = None,
+    ) -> "Fit":
+        fields: list[Any] = [*estimates, data, recipe, candidates]
+        return cls(*fields)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -104,10 +115,8 @@ class Fit:
         *rest, recipe, candidates = jax.tree.map(
             apply, (*self._estimates[2:], self._recipe, self._candidates)
         )
-        fit, state = (
-            Fit(params, estimated, *rest, data, recipe, candidates, self._labels),
-            self._state,
-        )
+        fit = Fit._of((params, estimated, *rest), data, recipe, candidates)
+        fit, state = dataclasses.replace(fit, _labels=self._labels), self._state
         return fit._holding(state.map(apply) if state and not Caller.of(params).traced else None)
 
     def _take(self, rows: Index | None = None) -> "Fit":
@@ -231,10 +240,12 @@ def hand_over(fit: Fit, caller: Caller, labels: Labels, *, copy: bool = True) ->
     pieces = [own_copy(*panel.joined())] if copy or caller.traced else panel.pieces
     if not panel.regressors:  # With the batch axes on every leaf, `vmap` can take the Fit.
         pieces = [Piece(y, np.zeros((*fit.shape, y.shape[-1], 0))) for y, _ in pieces]
-    *fields, pieces, recipe, candidates = caller.deliver(
-        (*fit._estimates, pieces, fit._recipe, fit._candidates)
+    estimates, pieces, recipe, candidates = caller.deliver(
+        (fit._estimates, pieces, fit._recipe, fit._candidates)
     )
-    fit = Fit(*fields, Panel(tuple(pieces)), recipe, candidates, labels)
+    fit = dataclasses.replace(
+        Fit._of(estimates, Panel(tuple(pieces)), recipe, candidates), _labels=labels
+    )
     if state is None and not caller.traced:
         state = filter_through(untraced(fit.params), panel, caller.host)[1]
     return simplify(fit._holding(None if caller.traced else state))

@@ -1,6 +1,7 @@
 """Tests of the standardised residuals."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -95,7 +96,7 @@ def _diagnose(
     tile: Tile, terms: Array, season: Array, level: Array, lags: int | None
 ) -> Diagnostics:
     most = lags or max(2 * tile.orders.season, 10, sum(tile.orders.sizes) + 3)
-    one = jax.vmap(lambda *series: _diagnose_one(*series, most, lags is None), -1, -1)
+    one = jax.vmap(functools.partial(_diagnose_one, most=most, automatic=lags is None), -1, -1)
     return one(standardised_errors(tile), terms, season, level)
 
 

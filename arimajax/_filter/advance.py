@@ -53,6 +53,15 @@ class Position(NamedTuple):
         return Kalman(predictor, jnp.where(self.F == 0, P[:size, :size], implied), theta, arma)
 
 
+class Start(NamedTuple):
+    """What a filter goes on from."""
+
+    position: Position
+    totals: AnyArray
+    P: AnyArray | None
+    new: AnyArray  # How many of the last columns it has yet to see.
+
+
 class Advanced(NamedTuple):
     score: Score
     position: Position
@@ -62,16 +71,11 @@ class Advanced(NamedTuple):
     P: AnyArray | None
 
 
-def advance(
-    tile: Tile, before: tuple[Position, Array, Array | None, Array] | None, width: int
-) -> Advanced:
-    """`before` holds the position, totals and matrix to go on from, and how many columns are new.
-
-    The vectors and the matrix of the result are padded to `width`.
-    """
+def advance(tile: Tile, before: Start | None, width: int) -> Advanced:
+    """The vectors and the matrix of the result are padded to `width`."""
     length, times = len(tile.raw), times_of(tile.raw)
     missing = jnp.isnan(tile.raw) | jnp.any(jnp.isnan(tile.exog), axis=1)
-    first = jnp.min(jnp.where(missing, length, times), 0) if before is None else length - before[3]
+    first = jnp.min(jnp.where(missing, length, times), 0) if before is None else length - before.new
     stop = jnp.min(jnp.where(missing & (times >= first) & (not tile.gaps), times, length), axis=0)
     tile = tile._replace(raw=jnp.where((times >= first) & (times < stop), tile.raw, jnp.nan))
 
@@ -81,12 +85,12 @@ def advance(
         scale = totals.scale(tile.params.sigma2)
         state = one_kernel(exact_filter(series).start, tile.target)(tile.arma, series)
     else:
-        position, earlier = before[0], Totals.unpack(before[1])
+        position, earlier = before.position, Totals.unpack(before.totals)
         series, errors = _continued(tile, position.recent(tile), first, stop)
         totals = Totals.start(tile, series, earlier)
         scale = totals.scale(tile.params.sigma2)
         totals = totals._replace(squares=totals.squares * (position.scale / scale) ** 2)
-        state = position.filter(tile, before[2], scale)
+        state = position.filter(tile, before.P, scale)
     series = series._replace(values=series.values / scale)
     run = functools.partial(add_up, _step_or_wait, target=tile.target)
     state, sums = one_kernel(run, tile.target)((state, totals.sums), series, series.span)
@@ -131,7 +135,10 @@ def _step_or_wait(
 ) -> tuple[ExactFilter, Sums]:
     """A lane stands still outside its own span."""
     state, innovation = carry[0].step(series, t)
-    keep = functools.partial(jnp.where, series.runs_at(t))
+
+    def keep(new: Array, old: Array) -> Array:
+        return jnp.where(series.runs_at(t), new, old)
+
     predictor = state.predictor._replace(a=keep(state.predictor.a, carry[0].predictor.a))
     return state._replace(predictor=predictor), jax.tree.map(
         keep, carry[1].add(innovation), carry[1]

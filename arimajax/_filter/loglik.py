@@ -10,6 +10,7 @@ from jax import Array
 from arimajax._filter.filters import exact_filter
 from arimajax._filter.likelihood import gaussian_loglik, innovations, run_filter
 from arimajax._filter.panel import Panel
+from arimajax._filter.state import filter_through
 from arimajax._filter.task import Task, run_task
 from arimajax._filter.tile import Tile
 from arimajax._filter.totals import Score, Totals
@@ -61,7 +62,9 @@ def read_model_and_data(params: Any, y: Any, exog: Any) -> tuple[AnyParams, Pane
 
 
 def score(params: AnyParams, panel: Panel, caller: Caller) -> Score:
-    return run_task(Task(_score, to_the_end=False), params, panel, caller)
+    if caller.traced:
+        return run_task(Task(_score, to_the_end=False), params, panel, caller)
+    return filter_through(params, panel.knowing(routes=panel.routes()), caller, score_only=True)[0]
 
 
 def _score(tile: Tile) -> Score:

@@ -1,12 +1,12 @@
 """The filter state of a batch, from which it can be forecast and updated without its history."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from arimajax._filter.advance import Advanced, Position, advance
+from arimajax._filter.advance import Advanced, Position, Start, advance
 from arimajax._filter.panel import Panel
 from arimajax._filter.task import Plan, Task
 from arimajax._filter.totals import Score
@@ -14,7 +14,7 @@ from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._model.params import align_params
 from arimajax._runtime.indexing import Index, flatten, join_padded, resized, take, unflatten
 from arimajax._runtime.job import Routes
-from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._runtime.precision import AnyArray, Caller, Tree
 
 # The `slot` of a series that has had no gap, and that of one that must be filtered from its start.
 COMPACT, ABSENT = -1, -2
@@ -35,8 +35,10 @@ class FilterState(NamedTuple):
     slot: AnyArray  # The place of the series' covariance matrix, which it needs after a gap.
     matrices: AnyArray
 
-    def map(self, function: Any) -> "FilterState":
-        return FilterState(*jax.tree.map(function, self[:-1]), self.matrices)
+    def map(self, function: Callable[[AnyArray], AnyArray]) -> "FilterState":
+        """With a function of each array but the matrices."""
+        position, totals, slot = jax.tree.map(function, self[:-1])
+        return FilterState(position, totals, slot, self.matrices)
 
     def tidied(self) -> "FilterState":
         """Without the matrices that no series uses."""
@@ -65,71 +67,94 @@ def join_states(parts: Sequence[FilterState]) -> FilterState:
 
 
 def filter_through(
-    params: AnyParams, panel: Panel, caller: Caller, state: FilterState | None = None, new: int = 0
+    params: AnyParams,
+    panel: Panel,
+    caller: Caller,
+    state: FilterState | None = None,
+    new: int = 0,
+    *,
+    score_only: bool = False,
 ) -> tuple[Score, FilterState]:
-    """The score and the state after the last column, given any state before the `new` last ones."""
-    batch, params = panel.shape, flatten(align_params(params, panel.shape), panel.shape)
-    own = structure_of(params)
-    reach = np.maximum(own.p + own.d + own.season * (own.P + own.D), own.q + own.season * own.Q)
-    reach = np.broadcast_to(np.maximum(reach, 1), panel.size)
-    width = int(reach.max(initial=1))
+    """The score and the state after the last column, given any state before the `new` last ones.
 
-    def run(
-        rows: Index | None, start: FilterState | None, count: AnyArray, size: int | None
-    ) -> Any:
-        """With a `size`, the filter is the one for gaps, and that much of its matrix is kept."""
-        part, chosen = panel.take(rows), params if rows is None else take(params, rows)
-        gaps, before = np.int32(size is not None), None
+    With `score_only` the state is of no use: no matrix is kept, and a gap at the end is skipped.
+    """
+    batch, params = panel.shape, flatten(align_params(params, panel.shape), panel.shape)
+    sizes = np.broadcast_to(np.maximum(structure_of(params).longest_lag, 1), panel.size)
+    run = _Pass(params, panel, caller, int(sizes.max(initial=1)))
+
+    # First the O(r) filter, as far as it goes.
+    if state is None:
+        found, slot, old = run(None), np.full(panel.size, COMPACT, np.int32), np.zeros((0, 0, 0))
+    else:
+        state = state.map(lambda x: flatten(x, batch))
+        slot, old, gapped = np.maximum(state.slot, COMPACT), state.matrices, state.slot >= 0
+        found = run(None, state, np.where(state.slot == COMPACT, new, 0))
+        found.pending[gapped] = new
+        position = take(state.position, gapped)
+        _put(
+            found.position, gapped, position._replace(vectors=resized(position.vectors, run.width))
+        )
+        if len(rows := np.flatnonzero(state.slot == ABSENT)):
+            _put(found, rows, run(rows))
+
+    # Then the Kalman filter, from where that stopped or else from the start.
+    gapped = np.flatnonzero((found.pending > 0) | (slot >= 0))
+    gapped = gapped[panel.take(gapped).routes().job > 0] if score_only else gapped
+    size, room = int(sizes[gapped].max(initial=0)), _MATRIX_SHARE * panel.size * panel.length
+    size = size if len(gapped) * size**2 <= max(MATRIX_NUMBERS, room) and not score_only else 0
+    matrices, onward = np.zeros((len(gapped), size, size)), found.started[gapped]
+    for resumed in np.unique(onward).tolist():
+        rows = gapped[onward == resumed]
+        start = FilterState(take(found.position, rows), found.totals[rows], slot[rows], old)
+        later = run(rows, start if resumed else None, found.pending[rows], size)
+        matrices[onward == resumed] = later.P
+        _put(found, rows, later._replace(P=None))
+    slot[gapped] = np.arange(len(gapped)) if size else ABSENT
+    slot[~found.started] = ABSENT
+    state = FilterState(found.position, found.totals, slot, matrices)
+    return unflatten(found.score, batch), state.map(lambda x: unflatten(x, batch))
+
+
+class _Pass(NamedTuple):
+    """One filter over some series of a panel. `width` is that of the vectors that it gives."""
+
+    params: AnyParams
+    panel: Panel
+    caller: Caller
+    width: int
+
+    def __call__(
+        self,
+        rows: Index | None,
+        start: FilterState | None = None,
+        new: AnyArray = None,
+        size: int | None = None,
+    ) -> Advanced:
+        """From `start` over each series' `new` last columns, or else over them all.
+
+        With a `size` it is the Kalman filter, and that much of its matrix is kept.
+        """
+        panel, gaps, before = self.panel.take(rows), size is not None, None
+        params = self.params if rows is None else take(self.params, rows)
         if start is None:
-            work = Routes().work if part.facts.routes is None else part.facts.routes.work
-            plan = Plan.make(_FROM_THE_START, chosen, part, caller, Routes(gaps, work))
+            routes = (panel.facts.routes or Routes())._replace(job=np.int32(gaps))
+            plan = Plan.make(_FROM_THE_START, params, panel, self.caller, routes)
         else:
-            part = part.last(max(int(count.max(initial=0)), 1))
-            plan = Plan.make(_ONWARD, chosen, part, caller, Routes(gaps, count))
-            position, matrix = start.inputs(plan, size is not None)
-            before = position, start.totals, matrix, count.astype(np.int32)
+            panel = panel.last(int(new.max(initial=1)))
+            plan = Plan.make(_ONWARD, params, panel, self.caller, Routes(np.int32(gaps), new))
+            position, matrix = start.inputs(plan, gaps)
+            before = Start(position, start.totals, matrix, new.astype(np.int32))
 
         def crop(x: Advanced) -> Advanced:
-            position = x.position._replace(vectors=resized(x.position.vectors, width))
+            position = x.position._replace(vectors=resized(x.position.vectors, self.width))
             return x._replace(
                 position=position, P=None if size is None else resized(x.P, size, size)
             )
 
         return plan.run(before, settings=(plan.longest_lag,), crop=crop)
 
-    # First the O(r) filter, as far as it goes.
-    if state is None:
-        found: Advanced = run(None, None, None, None)
-        old, slot = np.zeros((0, 0, 0)), np.full(panel.size, COMPACT, np.int32)
-    else:
-        state = FilterState(*flatten(state[:-1], batch), state.matrices)
-        old, slot = state.matrices, np.maximum(state.slot, COMPACT)
-        found = run(None, state, np.where(state.slot == COMPACT, new, 0), None)
-        gapped = np.flatnonzero(state.slot >= 0)
-        found.pending[gapped] = new
-        position = state.position._replace(vectors=resized(state.position.vectors, width))
-        _put((found.position, found.totals), gapped, take((position, state.totals), gapped))
-        if len(absent := np.flatnonzero(state.slot == ABSENT)):
-            _put(found, absent, run(absent, None, None, None))
 
-    # Then the Kalman filter, from where that stopped or else from the start.
-    gapped = np.flatnonzero((found.pending > 0) | (slot >= 0))
-    size = int(reach[gapped].max(initial=0))
-    room = max(MATRIX_NUMBERS, _MATRIX_SHARE * panel.size * panel.length)
-    size = size if len(gapped) * size**2 <= room else 0
-    matrices, onward = np.zeros((len(gapped), size, size)), found.started[gapped]
-    for resumed in np.unique(onward).tolist():
-        rows = gapped[onward == resumed]
-        start = FilterState(*take((found.position, found.totals, slot), rows), old)
-        later = run(rows, start if resumed else None, found.pending[rows], size)
-        matrices[onward == resumed] = later.P
-        _put(found, rows, later._replace(P=None))
-    slot[gapped] = np.arange(len(gapped)) if size else ABSENT
-    slot[~found.started] = ABSENT
-    score, *fields = unflatten((found.score, found.position, found.totals, slot), batch)
-    return score, FilterState(*fields, matrices)
-
-
-def _put(whole: Any, rows: Index, part: Any) -> None:
+def _put(whole: Tree, rows: AnyArray, part: Tree) -> None:
     for x, values in zip(jax.tree.leaves(whole), jax.tree.leaves(part), strict=True):
         x[rows] = values

@@ -39,19 +39,24 @@ class Totals(NamedTuple):
         observed, finite = observed_steps(tile.y, tile.exog)
         noise = rounding_noise(tile.y[:, None], observed, tile.differences.count)[0]
         tally = Tally.of(tile.raw, tile.box_cox, series.counted[-len(tile.raw) :])
-        counts = [x.astype(float) for x in (series.nobs, jnp.sum(observed, axis=0), ~finite)]
-        zero = jnp.zeros_like(noise)
         if before is None:
-            return cls(zero, zero + 1, zero, *counts, lax.stop_gradient(noise), tally)
-        counts = list(map(jnp.add, (before.nobs, before.observed, before.infinite), counts))
-        tally = tally and before.tally and before.tally.then(tally)
-        return cls(*before[:3], *counts, jnp.maximum(before.noise, noise), tally)
+            zero = jnp.zeros_like(noise)
+            before = cls(zero, zero + 1, zero, zero, zero, zero, zero, None)
+        return before._replace(
+            nobs=before.nobs + series.nobs,
+            observed=before.observed + jnp.sum(observed, axis=0),
+            infinite=before.infinite + ~finite,
+            noise=jnp.maximum(before.noise, lax.stop_gradient(noise)),
+            tally=before.tally.then(tally) if before.tally and tally else tally,
+        )
 
     @classmethod
     def unpack(cls, numbers: AnyArray) -> "Totals":
         """The inverse of stacking the leaves."""
         plain = len(cls._fields) - 1
-        return cls(*numbers[:plain], Tally(*numbers[plain:]) if len(numbers) > plain else None)
+        return cls._make(
+            [*numbers[:plain], Tally(*numbers[plain:]) if len(numbers) > plain else None]
+        )
 
     @property
     def sums(self) -> Sums:
@@ -83,5 +88,5 @@ class Totals(NamedTuple):
         value = jnp.where(tile.stationary & ~jnp.isnan(log_det), value, -jnp.inf)
         leaves = [x.reshape(x.size // nobs.size, *nobs.shape) for x in jax.tree.leaves(params)]
         known = finite & ~jnp.any(jnp.isnan(jnp.concatenate(leaves)), axis=0)
-        counts = (jnp.where(finite, x, 0).astype(jnp.int32) for x in (nobs, self.observed))
-        return Score(jnp.where(known, value, jnp.nan), *counts, finite, finite & vanished)
+        nobs, observed = (jnp.where(finite, x, 0).astype(jnp.int32) for x in (nobs, self.observed))
+        return Score(jnp.where(known, value, jnp.nan), nobs, observed, finite, finite & vanished)

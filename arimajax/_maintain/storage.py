@@ -194,6 +194,7 @@ def _params(static: dict[str, Any], leaves: dict[str, AnyArray]) -> Any:
 
 def _describe(model: Any) -> dict[str, Any]:
     fields = {name: _describe(x) if name == "model" else x for name, x in vars(model).items()}
+    fields = {name: x for name, x in fields.items() if name not in ("optimizer", "kernel")}
     return {"kind": type(model).__name__} | fields
 
 

@@ -123,10 +123,10 @@ class Tally(NamedTuple):
         slopes = jnp.where(counted & present, _log_slope(logs, box_cox), 0)
         terms = slopes, counted & (y == 0), logs, present, visible, y < 0
         peak = jnp.max(jnp.where(present, lax.stop_gradient(y), 0), axis=0, initial=0)
-        return cls(*(jnp.sum(x, axis=0, dtype=float) for x in terms), peak)
+        return cls._make([*(jnp.sum(x, axis=0, dtype=float) for x in terms), peak])
 
     def then(self, later: "Tally") -> "Tally":
-        return Tally(*map(jnp.add, self[:-1], later[:-1]), jnp.maximum(self.peak, later.peak))
+        return Tally(*map(jnp.add, self, later))._replace(peak=jnp.maximum(self.peak, later.peak))
 
     def log_jacobian(self, box_cox: BoxCox) -> Array:
         typical = self.logs / jnp.maximum(self.present, 1)

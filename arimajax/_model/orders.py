@@ -77,8 +77,10 @@ class Orders(NamedTuple):
     def general(self) -> "Orders":
         """The bounds of the general program that can stand in for one of these orders."""
         p, q = (next((n for n in _GENERAL_ORDERS if n >= own), own) for own in (self.p, self.q))
-        least = (2, 1, 2) if 1 < self.season <= _GENERAL_SEASON else (0, 0, 0)
-        return Orders(p, max(self.d, 2), q, *map(max, self[3:6], least), self.season)
+        P, D, Q = map(
+            max, self[3:6], (2, 1, 2) if 1 < self.season <= _GENERAL_SEASON else (0, 0, 0)
+        )
+        return Orders(p, max(self.d, 2), q, P, D, Q, self.season)
 
     def state_numbers(self, gaps: bool) -> int:
         """Roughly how many numbers the exact filter carries."""

@@ -33,6 +33,11 @@ class Structure(NamedTuple):
         """Whether the model has neither a constant nor differences, and so reverts to zero."""
         return self.constant + self.d + self.D == 0
 
+    @property
+    def longest_lag(self) -> AnyArray:
+        ar, ma = self.p + self.d + self.season * (self.P + self.D), self.q + self.season * self.Q
+        return namespace(ar).maximum(ar, ma)
+
     def stacked(self) -> AnyArray:
         """`(..., 8)`, with the fields in order."""
         return namespace(self.p).stack(self, axis=-1)

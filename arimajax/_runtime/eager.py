@@ -58,16 +58,16 @@ def run_eager(
         members = mine[route[mine] == index]
         members = members[np.argsort(-work[members], kind="stable")]
         job, ndims = jobs[index], (len(key or layout), len(layout))
-        one_row = job.row_size(_chunk_shapes(rows, ndims, 1, job))
-        lanes, capacity = tile_and_chunk(caller.platform, *one_row, -(-len(members) // spread))
-        if job.build == "own" and one_by_one(caller.platform, one_row[1], size):
+        state, data = job.row_size(_chunk_shapes(rows, ndims, 1, job))
+        lanes, capacity = tile_and_chunk(caller.platform, state, data, -(-len(members) // spread))
+        if job.build == "own" and one_by_one(caller.platform, data, size):
             lanes = capacity = 1
         if job.build in ("draft", "general") and caller.platform == "cpu":
             lanes, capacity = stand_in_sizes(lanes, capacity, job.build == "draft")
         shapes = _chunk_shapes(rows, ndims, capacity * spread, job)
         if caller.platform == "cpu":
             steps = max((x.shape[1] for x in jax.tree.leaves(shapes.history)), default=1)
-            capacity = min(capacity, lanes * max(1, _CPU_CALL_WORK // (lanes * one_row[0] * steps)))
+            capacity = min(capacity, lanes * max(1, _CPU_CALL_WORK // (lanes * state * steps)))
         chunks = _split(members, capacity, lanes, workers, spread)
         plans.append((job, Target(caller.platform, lanes), shapes, chunks))
 

@@ -94,7 +94,7 @@ class Caller:
     @property
     def place(self) -> Any:
         """Where to compute: a device, the name of a platform, or None for all devices."""
-        return self.device or jax.config.jax_default_device  # type: ignore[attr-defined]
+        return self.device or jax.default_device.value
 
     @property
     def platform(self) -> str:

@@ -12,7 +12,7 @@ from typing import Any, cast
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Literal
+from jax.extend.core import Literal
 from numpy.typing import NDArray
 
 Registers = NDArray[Any]
@@ -39,7 +39,7 @@ def registers(values: Sequence[Any], shape: tuple[int, ...]) -> Registers:
     return np.fromiter(values, object, len(values)).reshape(shape)
 
 
-def replay(program: ClosedJaxpr, *inputs: Registers) -> list[Registers]:
+def replay(program: Any, *inputs: Registers) -> list[Registers]:
     """The results of a program, which may hold only moves and plain arithmetic."""
     jaxpr = program.jaxpr
     known = dict(zip(jaxpr.invars, inputs, strict=True))

@@ -1,5 +1,6 @@
 """Settle the season and the differencing of each series, before any model is fitted."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -136,7 +137,7 @@ def _identify(
     tests: _Tests,
 ) -> Differencing:
     y = transform(y, None if power is None else BoxCox.choose(y, power, False, False, dtype))
-    choose = jax.vmap(lambda *series: _choose_differences(*series, tests), -1)
+    choose = jax.vmap(functools.partial(_choose_differences, tests=tests), -1)
     return choose(_residuals(y, exog, design, target), d, D, numbers)
 
 

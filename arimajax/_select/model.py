@@ -66,7 +66,7 @@ class Search:
         record = Recipe.of(self, panel.shape, panel.facts.given), unflatten(candidates, panel.shape)
         ranks = (take((estimates, best.criterion), (slice(None), rank)) for rank in range(keep))
         return [
-            (Fit(*x, panel, *record), value) for x, value in unflatten(list(ranks), panel.shape)
+            (Fit._of(x, panel, *record), value) for x, value in unflatten(list(ranks), panel.shape)
         ]
 
     def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:

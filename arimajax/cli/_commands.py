@@ -1,5 +1,6 @@
 """What each command does: it passes its options on to `frames`, and writes the result."""
 
+import contextlib
 import importlib
 import inspect
 import logging
@@ -15,6 +16,7 @@ import pandas as pd
 import arimajax as aj
 from arimajax import frames
 from arimajax._runtime.files import PICTURE, TABLE, TABLE_MODEL, kind_of, replacing
+from arimajax._runtime.progress import quiet
 from arimajax.cli._writing import check_outputs, opened, write_table
 
 SOME_FAILED = 3
@@ -46,7 +48,8 @@ def run(options: Namespace) -> int:
     jax.config.update("jax_traceback_in_locations_limit", 0)
 
     command = {f.__name__: f for f in (forecast, fit, update, backtest, summary)}[options.command]
-    status, failed, unit = command(options)
+    with quiet() if options.quiet else contextlib.nullcontext():
+        status, failed, unit = command(options)
     counts = ", ".join(f"{count:,} {name}" for name, count in status.value_counts().items())
     wrote = f" Wrote {options.output}." if options.output not in (None, "-") else ""
     log.info(f"{len(status):,} {unit}: {counts}.{wrote}")

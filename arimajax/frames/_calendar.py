@@ -75,8 +75,8 @@ class Calendar:
             days = day_in_month(positions, day)
         else:
             if self.hours is not None:
-                positions, time = np.divmod(positions, self.hours[1] - self.hours[0])
-                time = time + self.hours[0]
+                length = self.hours[1] - self.hours[0]
+                positions, time = positions // length, positions % length + self.hours[0]
             days = np.busday_offset(self._origin(), positions, weekmask=self.weekdays)
         if np.any(days > np.datetime64("9999-12-31")):
             raise ValueError("The dates would run past the year 9999. Shorten `horizon`.")

@@ -149,12 +149,12 @@ class File(Source):
         return np.where(np.isin(values, marks), np.nan, values) if count else values
 
     def refusal(self, name: str, bad: BadCells) -> ValueError:
-        rows, good = np.flatnonzero(bad.wrong), np.flatnonzero(~np.asarray(bad.wrong))
+        rows, good = (np.flatnonzero(np.asarray(bad.wrong) == x).tolist() for x in (True, False))
         cell, advice = self.frame[name].to_native().iloc[rows[0]], [bad.advice]
         if pd.isna(cell):
             advice = [f"If it repeats the cell above, pass `fill_down` {name}."]
         unread = "may" not in bad.problem and "unit" not in bad.problem
-        if unread and len(good) > 2 and not np.any((rows > good[0]) & (rows < good[-1])):
+        if unread and len(good) > 2 and not any(good[0] < row < good[-1] for row in rows):
             ends = [f"`first_row` {self.lines[good[0]]}"] * bool(good[0])
             ends += [f"`last_row` {self.lines[good[-1]]}"] * bool(rows[-1] > good[-1])
             advice.append(f"If it is not part of the data, pass {' and '.join(ends)}.")

@@ -41,10 +41,10 @@ def find_future(panel: TablePanel, columns: Columns, horizon: int, table: Source
     # A series without any value has no forecast to spoil.
     lacking = ~known & (rows.total(~np.isnan(rows.y) & (panel.step <= 0)) > 0)[:, None]
     if lacking.any():
-        series, step = np.argwhere(lacking)[0]
+        first, step = np.argwhere(lacking)[0].tolist()
         raise ValueError(
-            f"No row gives the future of {name_series(rows.keys, series)} at "
-            f"{rows.clock.show(stamps[series, step])} ({lacking.any(1).sum():,} series in all). "
+            f"No row gives the future of {name_series(rows.keys, first)} at "
+            f"{rows.clock.show(stamps[first, step])} ({lacking.any(1).sum():,} series in all). "
             "Pass the regressors in `future` or in rows without a target, or shorten `horizon`."
         )
     return stamps, exog

@@ -27,7 +27,7 @@ def find_ids(source: Source, names: Names, time: Names, has_values: bool) -> Nam
         return None if words else []
     codes = {name: factorize([source.ids(name)])[0] for name in words[:_TRIED]}
     dates = factorize(list(map(source.ids, time)))[0].astype(np.int64)
-    fullest = np.bincount(dates).max()
+    fullest = int(np.bincount(dates).max())
     if fullest == 1:
         whole = {name: x for name, x in codes.items() if not source.frame[name].null_count()}
         return _without_repeats(whole, named, source.frame.columns[-1])

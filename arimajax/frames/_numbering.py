@@ -19,7 +19,9 @@ def blocks(size: int) -> list[slice]:
 
 def sort_rows(series: Integers, date: Integers, count: int, dates: int) -> Sorted:
     """The order of the rows, where each series starts, the sorted dates, and the repeated rows."""
-    key = np.multiply(series, dates, dtype=np.int32 if count * dates < 2**31 else np.int64)
+    key: Integers = np.multiply(
+        series, dates, dtype=np.int32 if count * dates < 2**31 else np.int64
+    )
     key += date
     firsts, none = np.arange(count + 1, dtype=key.dtype) * dates, np.zeros(0, int)
     if np.all(key[1:] > key[:-1]):

@@ -182,3 +182,16 @@ def test_progress_bar(capsys):
     assert "8/8" in capsys.readouterr().err
     fit_arma(arma_batch())
     assert not capsys.readouterr().err
+
+
+def test_a_fit_reports_its_evaluations_and_the_gain_that_it_left():
+    y = dense.draw(np.random.default_rng(0), aj.Params(ar=[0.7, -0.3]), 150, (6,))
+    full, loose = (aj.fit(y, (2, 0, 0), tolerance=x) for x in (1e-7, 0.5))
+    assert np.all((full.evaluations > loose.evaluations) & (full.remaining_gain <= 1e-7))
+    np.testing.assert_allclose(loose.remaining_gain, full.loglik - loose.loglik, 0.5, 1e-3)
+    with pytest.warns(aj.SeriesWarning, match="step limit"):
+        assert aj.fit(y, (2, 0, 0), max_steps=2).evaluations.tolist() == [2] * 6
+    assert aj.fit(y, (0, 0, 0)).evaluations.tolist() == [0] * 6
+    searched = aj.auto_fit(y)
+    assert np.all(searched.evaluations >= aj.candidates(searched).count)
+    np.testing.assert_equal(aj.update(full, y[:, 0]).evaluations, full.evaluations)
