@@ -14,7 +14,7 @@ from arimajax._filter.series import Series
 from arimajax._filter.stationary import Generators, state_covariance, stationary_generators
 from arimajax._model.polynomials import Arma, resize, shift, shift_diagonal
 from arimajax._runtime.loops import at
-from arimajax._runtime.xla import outer, reciprocal
+from arimajax._runtime.xla import choose_once, outer, reciprocal
 
 
 class Innovation(NamedTuple):
@@ -197,4 +197,4 @@ def _gain(usual: Array, arma: Arma, series: Series, t: Array) -> Array:
         return usual
     role = at(series.gaps.role, t)
     special = arma.times_ar(resize(series.gaps.gain_for(role), len(usual) + 1))[1:]
-    return jnp.where(series.runs_at(t), jnp.where(role == COUNTED, usual, special), 0)
+    return choose_once(series.runs_at(t), jnp.where(role == COUNTED, usual, special), 0)

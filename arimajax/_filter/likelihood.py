@@ -18,6 +18,8 @@ from arimajax._runtime.xla import one_kernel
 _LARGE = 2.0**64
 # The numbers in a fused kernel's state. Its code grows with them, and they outgrow the registers.
 MAX_FUSED = 512
+# With more numbers than this, copying them at each step costs a CPU much.
+_PAIRED = 64
 
 
 class Slopes(NamedTuple):
@@ -45,7 +47,7 @@ class Sums(NamedTuple):
         return cls(jnp.zeros((columns, columns, *lanes)), jnp.ones(lanes), jnp.zeros(lanes))
 
     def add(self, innovation: Innovation) -> "Sums":
-        det = self.det * jnp.where(innovation.counts, innovation.variance, 1)
+        det = self.det * jnp.where(innovation.weight != 0, innovation.variance, 1)
         large = self.det > _LARGE
         return Sums(
             self.products + _weighted(innovation.value, innovation),
@@ -146,9 +148,9 @@ def run_with_slopes(
 
             carry = fused_loop(step, carry, series, span, target)
         else:
-            carry = time_loop(
-                functools.partial(step, series), carry, span, len(series.values), target
-            )
+            paired = kind is Chandrasekhar and size > _PAIRED
+            loop = functools.partial(step, series)
+            carry = time_loop(loop, carry, span, len(series.values), target, paired=paired)
         return carry[2], carry[3]
 
     return (run if target.fused else one_kernel(run, target))(x, basis, series, series.span)

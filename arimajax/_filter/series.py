@@ -44,6 +44,8 @@ class Series(NamedTuple):
 
     @property
     def nobs(self) -> Array:
+        if self.gaps is None:
+            return jnp.maximum(self.stop - self.start, 0).astype(jnp.int32)
         return jnp.sum(self.counted, axis=0, dtype=jnp.int32)
 
     @property

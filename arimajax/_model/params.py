@@ -50,9 +50,12 @@ class Coefficients:
                 object.__setattr__(self, name, x[None] if x.ndim < ndim else x)
         batch_shape(self)
 
+    def tree_flatten(self) -> tuple[list[Any], tuple[Any, ...]]:
+        return [getattr(self, x) for x in self.LEAVES], tuple(getattr(self, x) for x in self.STATIC)
+
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
-        leaves = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in self.LEAVES]
-        return leaves, tuple(getattr(self, name) for name in self.STATIC)
+        leaves, static = self.tree_flatten()
+        return list(zip(map(jax.tree_util.GetAttrKey, self.LEAVES), leaves, strict=True)), static
 
     @classmethod
     def tree_unflatten(cls, static: tuple[Any, ...], leaves: Iterable[Any]) -> Self:
@@ -63,8 +66,8 @@ class Coefficients:
 
     def replaced(self, **leaves: AnyArray) -> Self:
         """With other leaves, which are not checked: they may be flags, or have the lanes last."""
-        static = tuple(getattr(self, name) for name in self.STATIC)
-        return self.tree_unflatten(static, (leaves.get(x, getattr(self, x)) for x in self.LEAVES))
+        old, static = self.tree_flatten()
+        return self.tree_unflatten(static, map(leaves.get, self.LEAVES, old))
 
     def __repr__(self) -> str:
         shown = [
@@ -124,7 +127,7 @@ class Params(Coefficients):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        orders = orders_of(self)
+        orders = Orders.checked(*orders_of(self))
         for name, number in zip(self.STATIC, (orders.d, orders.D, orders.season), strict=True):
             object.__setattr__(self, name, number)
 
@@ -156,19 +159,17 @@ def map_leaves(
     only: Container[str] | None = None,
 ) -> AnyCoefficients:
     """Apply a function of each leaf, or of `only` some, and its number of axes after the batch."""
-
-    def visit(path: Any, x: AnyArray) -> Any:
-        name = path[0].name
-        return function(x, params.LEAVES[name]) if only is None or name in only else x
-
-    return jax.tree.map_with_path(visit, params)
+    leaves = {name: getattr(params, name) for name in params.LEAVES if only is None or name in only}
+    return params.replaced(
+        **{name: function(x, params.LEAVES[name]) for name, x in leaves.items() if x is not None}
+    )
 
 
 def orders_of(params: Params) -> Orders:
     p, q, P, Q = (
         x.shape[-1] for x in (params.ar, params.ma, params.seasonal_ar, params.seasonal_ma)
     )
-    return Orders.checked(p, params.d, q, P, params.D, Q, params.season_length)
+    return Orders(p, params.d, q, P, params.D, Q, params.season_length)
 
 
 def arma_of(params: Params) -> Arma:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from arimajax._runtime.cache import from_disk_or
 from arimajax._runtime.devices import devices_of, exchange, on_each, own_rows
-from arimajax._runtime.indexing import Index, Key
+from arimajax._runtime.indexing import Index, Key, broadcast
 from arimajax._runtime.job import Job, Routes, Rows
 from arimajax._runtime.precision import Caller, float64, is_float
 from arimajax._runtime.progress import Advance, compiling, progress_bar
@@ -43,7 +43,7 @@ def run_eager(
     layout = batch or (1,)
 
     def spread_out(x: NDArray[Any]) -> NDArray[Any]:
-        return np.broadcast_to(x, layout + x.shape[len(batch) :])
+        return broadcast(x if batch else x[None], layout + x.shape[len(batch) :])
 
     key, history = rows.key, rows.history if rows.key else tuple(map(spread_out, rows.history))
     rows = Rows(history, jax.tree.map(spread_out, rows.other))
@@ -158,12 +158,17 @@ def _chunk_shapes(rows: Rows, batch_ndims: tuple[int, int], capacity: int, job: 
         core = x.shape[batch_ndims[not timed] :]
         if timed:
             core = (job.padded_length(core[0]), *core[1:])
-        return jax.ShapeDtypeStruct((capacity, *core), np.float64 if is_float(x) else x.dtype)
+        return _buffer_type((capacity, *core), x.dtype)
 
     return Rows(
         jax.tree.map(lambda x: shape(x, True), rows.history),
         jax.tree.map(lambda x: shape(x, False), rows.other),
     )
+
+
+@functools.lru_cache(maxsize=1024)
+def _buffer_type(shape: tuple[int, ...], dtype: np.dtype[Any]) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(shape, np.float64 if is_float(np.empty(0, dtype)) else dtype)
 
 
 def _split(members: Index, capacity: int, lanes: int, workers: int, devices: int) -> list[Index]:

@@ -19,12 +19,16 @@ def take(tree: Tree, index: Any) -> Tree:
     return jax.tree.map(lambda x: x[index], tree)
 
 
+def broadcast(x: AnyArray, shape: tuple[int, ...]) -> AnyArray:
+    return x if x.shape == shape else namespace(x).broadcast_to(x, shape)
+
+
 def flatten(tree: Tree, batch: tuple[int, ...]) -> Tree:
     """With one batch axis. Each array starts with as many as `batch` has, of its sizes or 1."""
 
     def flat(x: AnyArray) -> AnyArray:
         core = x.shape[len(batch) :]
-        return namespace(x).broadcast_to(x, batch + core).reshape(math.prod(batch), *core)
+        return broadcast(x, batch + core).reshape(math.prod(batch), *core)
 
     return jax.tree.map(flat, tree)
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from arimajax._runtime.sizes import Target
+from arimajax._runtime.xla import in_pairs
 
 Carry = TypeVar("Carry")
 Result = TypeVar("Result")
@@ -30,10 +31,12 @@ def time_loop(
     span: tuple[Array, Array],
     length: int,
     target: Target,
+    *,
+    paired: bool = False,
 ) -> Carry:
     """Run `step` over the times in `span`, a part of range(length).
 
-    Other times in that range may be run too.
+    Other times may be run too. `paired` suits a step that shifts large arrays.
     """
 
     def in_blocks(
@@ -52,7 +55,7 @@ def time_loop(
 
     if not target.reversible:
         if target.platform == "cpu":
-            return lax.fori_loop(*span, step, carry)
+            return in_pairs(step, carry, span) if paired else lax.fori_loop(*span, step, carry)
         return in_blocks(*span, _BLOCK, UNROLL, lambda run: run)
     if length * sum(x.size for x in jax.tree.leaves(carry)) <= _KEPT:
         return lax.fori_loop(0, length, jax.checkpoint(step, prevent_cse=False), carry)

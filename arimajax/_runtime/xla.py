@@ -60,6 +60,11 @@ mlir.register_lowering(_stored, lambda _, x: [x])
 mlir.register_lowering(_stored, mlir.lower_fun(lambda x: x / (1 + 0 * x), False), "cpu")
 
 
+def choose_once(mask: Array, chosen: Array, other: Array | float) -> Array:
+    """`jnp.where`, for a result that is used in several places."""
+    return stored(jnp.where(mask, chosen, other))
+
+
 def outer(x: Array, y: Array) -> Array:
     """x y', without computing either vector again for each element."""
     return stored(x)[:, None] * stored(y)
@@ -75,6 +80,26 @@ def reciprocal(x: Array, wanted: Array) -> Array:
 def _(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
     result = reciprocal(*primals)
     return result, -tangents[0] * (result * result)
+
+
+def in_pairs(
+    step: Callable[[Array, Result], Result], carry: Result, span: tuple[Array, Array]
+) -> Result:
+    """A loop over `span`, which may take in the time before it if its length is odd.
+
+    A step cannot shift an array in place, so a plain loop copies the result back each time. Two
+    steps in a turn write to each other's arrays instead. Before JAX 0.12 the two are fused, which
+    takes twice as long.
+    """
+    if jax.__version_info__ < (0, 12):
+        return lax.fori_loop(*span, step, carry)
+    turns = (span[1] - span[0] + 1) // 2
+
+    def turn(index: Array, carry: Result) -> Result:
+        t = span[1] - 2 * (turns - index)
+        return step(t + 1, lax.optimization_barrier(step(t, carry)))
+
+    return lax.fori_loop(0, turns, turn, carry)
 
 
 def one_kernel(function: Callable[..., Result], target: Target) -> Callable[..., Result]:

@@ -199,6 +199,23 @@ def test_a_file_of_format_2_opens_with_its_labels_and_scale():
         aj.forecast(fit, 1, exog=pd.DataFrame({"price": 1}, pd.to_datetime(["2023-12-01"])))
 
 
+@pytest.mark.parametrize(
+    ("name", "medians"),
+    [
+        ("format_1_own_orders", [16.372169, 68.278136, 20.325]),
+        ("format_3", [16.372687, 68.588997, 20.325]),
+    ],
+)
+def test_each_kind_of_model_opens_and_gives_the_forecasts_that_it_gave(name, medians):
+    fit = aj.load(FIXTURE.with_name(f"{name}.npz"))
+    assert (fit._state is not None) == fit.evaluations.any() == (name == "format_3")
+    np.testing.assert_allclose(aj.forecast(fit, 1).median[:, 0], medians, atol=1e-6)
+    np.testing.assert_allclose(aj.refit(fit).loglik, fit.loglik, atol=1e-4)
+    later = aj.update(fit, [16.0, 70.0, 20.0])
+    np.testing.assert_allclose(later.loglik, aj.loglik(fit.params, later._y), rtol=1e-10)
+    assert aj.refit(later).params.box_cox[2] == 0
+
+
 def test_box_cox_of_format_1_keeps_its_meaning():
     fit = aj.load(FIXTURE.with_name("format_1_box_cox.npz"))
     expected = fit._y[:, -1] ** fit.params.ar[:, 0]  # With no constant, the logarithm reverts to 0.

@@ -73,7 +73,7 @@ def test_a_fit_owns_its_data_and_cannot_change():
 
 def test_shared_regressors_are_stored_once():
     fit = fit_ar(COUNTS, exog=np.arange(40))
-    assert sum(x.size for x in jax.tree.leaves(fit)) < 1.5 * COUNTS.size
+    assert [x.shape for x in jax.tree.leaves(fit) if 40 in x.shape] == [COUNTS.shape, (40, 1)]
 
 
 def test_reprs_are_short():
