@@ -4,8 +4,7 @@ The O(r) filter runs up to a series' first gap, and the Kalman filter from there
 goes through the same arithmetic whether its columns come all at once or one at a time.
 """
 
-import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +17,7 @@ from arimajax._filter.series import Series, fill_forward, times_of
 from arimajax._filter.stationary import Generators, state_covariance
 from arimajax._filter.tile import Tile
 from arimajax._filter.totals import Score, Totals
-from arimajax._model.polynomials import resize
+from arimajax._model.polynomials import Arma, resize
 from arimajax._runtime.precision import AnyArray
 from arimajax._runtime.xla import one_kernel
 
@@ -40,10 +39,12 @@ class Position(NamedTuple):
         """The values that the differencing reaches back to."""
         return resize(self.vectors[3], tile.differences.max_degree)
 
-    def filter(self, tile: Tile, P: Array | None, scale: Array | float) -> ExactFilter:
-        """In units of `scale`. With a matrix `P`, if only of zeros, it is a Kalman filter."""
-        arma = tile.arma
-        size = arma.state_size(0 if P is None else tile.differences.max_degree)
+    def filter(self, arma: Arma, degree: int, P: Array | None, scale: Array | float) -> ExactFilter:
+        """In units of `scale`, for differencing of this degree.
+
+        With a matrix `P`, if only of zeros, it is a Kalman filter.
+        """
+        size = arma.state_size(0 if P is None else degree)
         a, K, L = (resize(x, size) for x in self.vectors[:3])
         predictor = Predictor.start(arma, size, 1)._replace(a=(a * (self.scale / scale))[:, None])
         if P is None:
@@ -79,31 +80,40 @@ def advance(tile: Tile, before: Start | None, width: int) -> Advanced:
     stop = jnp.min(jnp.where(missing & (times >= first) & (not tile.gaps), times, length), axis=0)
     tile = tile._replace(raw=jnp.where((times >= first) & (times < stop), tile.raw, jnp.nan))
 
+    degree, earlier = tile.differences.max_degree, before and Totals.unpack(before.totals)
     if before is None:
         series, errors = tile.series()._replace(stop=stop), tile.stand_ins
-        totals = Totals.start(tile, series)
-        scale = totals.scale(tile.params.sigma2)
-        state = one_kernel(exact_filter(series).start, tile.target)(tile.arma, series)
     else:
-        position, earlier = before.position, Totals.unpack(before.totals)
-        series, errors = _continued(tile, position.recent(tile), first, stop)
-        totals = Totals.start(tile, series, earlier)
-        scale = totals.scale(tile.params.sigma2)
-        totals = totals._replace(squares=totals.squares * (position.scale / scale) ** 2)
-        state = position.filter(tile, before.P, scale)
-    series = series._replace(values=series.values / scale)
-    run = functools.partial(add_up, _step_or_wait, target=tile.target)
-    state, sums = one_kernel(run, tile.target)((state, totals.sums), series, series.span)
-    totals = totals.holding(sums)
+        series, errors = _continued(tile, before.position.recent(tile), first, stop)
+    totals = Totals.start(tile, series, earlier)
+    scale = totals.scale(tile.params.sigma2)
+    series, resumed = series._replace(values=series.values / scale), None
+    if before is not None:
+        sums = totals.sums._replace(
+            products=totals.sums.products * (before.position.scale / scale) ** 2
+        )
+        resumed = before.position, before.P, scale, sums
 
-    back = series.stop - 1 - times_of(resize(errors, tile.differences.max_degree))
-    recent = jnp.take_along_axis(errors, jnp.maximum(back, 0), axis=0, mode="clip")
-    a, P = state.predictor.a[:, 0], None
-    if isinstance(state, Kalman):
+    def run(arma: Arma, series: Series, span: tuple[Array, Array], resumed: Any) -> Any:
+        if resumed is None:
+            carry = exact_filter(series).start(arma, series), Sums.start(series)
+        else:
+            position, P, scale, sums = resumed
+            carry = position.filter(arma, degree, P, scale), sums
+        state, sums = add_up(_step_or_wait, carry, series, span, tile.target)
+        return (
+            state.predictor.a[:, 0],
+            state.P if isinstance(state, Kalman) else state.generators,
+            sums,
+        )
+
+    a, spread, sums = one_kernel(run, tile.target)(tile.arma, series, series.span, resumed)
+    totals, generators, P = totals.holding(sums), spread, None
+    if tile.gaps:
         generators = Generators(jnp.zeros_like(scale), a[:0], a[:0])
-        P = resize(resize(state.P, width).swapaxes(0, 1), width)
-    else:
-        generators = state.generators
+        P = resize(resize(spread, width).swapaxes(0, 1), width)
+    back = series.stop - 1 - times_of(resize(errors, degree))
+    recent = jnp.take_along_axis(errors, jnp.maximum(back, 0), axis=0, mode="clip")
     vectors = jnp.stack([resize(x, width) for x in (a, generators.K, generators.L, recent)])
     pinned = (totals.observed > 0) & (totals.observed - totals.nobs >= tile.differences.degree)
     return Advanced(

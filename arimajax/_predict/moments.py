@@ -37,11 +37,8 @@ def future_moments(
     if start is None:
         state, recent, known = final_state(tile, horizon)
     else:
-        state, recent, known = (
-            start[0].filter(tile, start[1], 1),
-            start[0].recent(tile),
-            tile.usable,
-        )
+        state = start[0].filter(tile.arma, tile.differences.max_degree, start[1], 1)
+        recent, known = start[0].recent(tile), tile.usable
     deviations: Any = functools.partial(unit_deviations, horizon=horizon, cumulative=cumulative)
     # The variance from a matrix has a reduction, which a single kernel cannot hold.
     deviations = deviations if tile.gaps else one_kernel(deviations, tile.target)

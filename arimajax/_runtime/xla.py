@@ -118,9 +118,10 @@ def one_kernel(function: Callable[..., Result], target: Target) -> Callable[...,
         return function
 
     # XLA aborts on a kernel with an argument that it finds no use for, so one number of each is
-    # handed back.
+    # handed back. A constant would be folded in, and leave such an argument; the barrier hides it.
     def tag(inner: Callable[[list[Array]], Result], arrays: list[Array]) -> Result:
         kernel = jax.jit(lambda arrays: (inner(arrays), [x[(0,) * x.ndim] for x in arrays]))
+        arrays = lax.optimization_barrier(arrays)
         outputs = set_xla_metadata(kernel(arrays), xla_cpu_small_call="true", inlineable="false")
         return lax.optimization_barrier(outputs)[0]
 

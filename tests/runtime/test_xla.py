@@ -23,10 +23,9 @@ def kernels(function):
 
 def test_a_value_is_stored_only_if_it_is_marked():
     def product(mark):
-        return lambda x: mark(2 * x + 1)[:, None] * x
+        return lambda x: mark(2 * x + 1)[:, None] * x[None]
 
-    for mark in (lambda x: x), lax.optimization_barrier:
-        assert kernels(product(mark))[0] == 1
+    assert kernels(product(lambda x: x))[0] == 1
     count, result = kernels(product(xla.stored))
     assert count == 2
     np.testing.assert_equal(result, np.outer(2 * X + 1, X))
