@@ -19,7 +19,7 @@ def million() -> tuple[float, float, float]:
     fits = []
     aj.fit(y[: 4096 if jax.default_backend() == "cpu" else None], *AIRLINE)
     warm = seconds(lambda: fits.append(aj.fit(y, *AIRLINE)))
-    held = (y.nbytes + sum(x.nbytes for x in jax.tree.leaves(fits))) / 2**20
+    held = (y.nbytes + sum(x.nbytes for x in jax.tree.leaves((fits, fits[0]._state)))) / 2**20
     return warm, held, peak_megabytes() - held
 
 

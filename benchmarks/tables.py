@@ -78,7 +78,9 @@ def _convert(library: str, path: Path) -> tuple[float, float, float, float]:
             else nw.from_arrow(table, backend=library).to_native()
         )
 
-    aj.frames.forecast(convert(as_table(datasets.airline(2, LENGTH))), HORIZON, *AIRLINE, freq="M")
+    aj.frames.forecast(
+        convert(as_table(datasets.airline(200, LENGTH))), HORIZON, *AIRLINE, freq="M"
+    )
     df = convert(feather.read_table(path))
     size = nw.from_native(df).estimated_size("mb")
     pa.default_memory_pool().release_unused()

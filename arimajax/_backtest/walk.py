@@ -17,7 +17,8 @@ from arimajax._filter.state import filter_through
 from arimajax._model.mixed import models_of
 from arimajax._model.params import resized_arma
 from arimajax._predict.forecast import predict
-from arimajax._runtime.indexing import Index, compact, take
+from arimajax._runtime.batch import align
+from arimajax._runtime.indexing import Index, compact, flatten, take
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.progress import Advance
 
@@ -40,15 +41,11 @@ class Walk:
                 f"A backtest may make at most {MAX_FORECASTS:,} forecasts; this one has {total:,}. "
                 "Split the series into several calls."
             )
-        y, exog = panel.joined()
-        self.y = np.array(np.broadcast_to(y, (*panel.shape, panel.length)), float).reshape(
-            self.size, panel.length
-        )
+        exog, known = panel.joined().exog, read_future_exog(future_exog, panel.regressors)
         shared = math.prod(compact(exog).shape[:-2]) == 1
         exog = exog[(0,) * (exog.ndim - 2)][None] if shared else panel.take().joined().exog
-        self.future = future_regressors(
-            exog, read_future_exog(future_exog, panel.regressors), schedule
-        )
+        self.future = future_regressors(exog, known, schedule)
+        self.y = np.array(flatten(align(panel.joined().y, 1, panel.shape), panel.shape), float)
         last = int(schedule.origins[-1])
         self.windows = panel.windows(min(schedule.window or last, last))
 
@@ -64,9 +61,8 @@ class Walk:
             return model.fit(panel, self.caller, progress)
         first, later = np.flatnonzero(places == 0), np.flatnonzero(places > 0)
         fit = model.fit(panel.take(first), self.caller, progress)
-        warm = panel.take(later).knowing(
-            start=take(resized_arma(fit.params, models_of(fit.params)[0]), series[later])
-        )
+        start = take(resized_arma(fit.params, models_of(fit.params)[0]), series[later])
+        warm = panel.take(later).knowing(start=start)
         return merge_fits([(first, fit), (later, model.fit(warm, self.caller, progress))], panel)
 
     def forecast(self, refits: Fit, seasons: AnyArray, corrected: bool) -> Backtest:
@@ -91,13 +87,8 @@ class Walk:
                 else:
                     fit._holding(filter_through(fit.params, fit._panel, self.caller)[1])
                 rows.append(series * schedule.count + place)
-                parts.append(
-                    (
-                        predict(fit, future[series, place], corrected, self.caller),
-                        fit.params,
-                        fit.status,
-                    )
-                )
+                forecast = predict(fit, future[series, place], corrected, self.caller)
+                parts.append((forecast, fit.params, fit.status))
                 if not len(going := np.flatnonzero(left > 1)):
                     break
                 series, place, left = series[going], place[going] + 1, left[going] - 1

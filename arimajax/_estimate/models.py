@@ -56,11 +56,10 @@ class Arima:
         if not caller.traced:
             estimates = self._estimate(panel, caller, advance)
         else:
-            data, facts = jax.tree.map(_constant, (panel.joined(), panel.facts))
+            data = panel.joined()
+            inputs = {name: given[name] for name in NAMES if name in given} | data._asdict()
+            data, facts = jax.tree.map(_constant, (data, panel.facts))
             still = dataclasses.replace(panel, pieces=(data,), facts=facts)
-            inputs = {
-                name: given[name] for name in NAMES if name in given
-            } | panel.joined()._asdict()
             found = self._estimate(still, caller, advance)
             estimates = with_derivatives(found, inputs, self.method == "ml", caller)
         return Fit._of(estimates, panel, Recipe.of(recorded, panel.shape, given))
@@ -119,7 +118,7 @@ class OwnOrders:
         """Each series tries any start, and then the same points as it would under `Arima`."""
         flat = panel.knowing(routes=panel.routes()).take()
         structure, limits = _structure(flat), Limits(self.tolerance, self.max_steps)
-        widths = Orders.widths(*(int(x.max(initial=0)) for x in structure.sizes))
+        widths = _widths(structure)
         tiers = Tiers.choose(flat, structure.season, 1, widths, limits, self.precision, caller)
         restarts = Restarts.of(panel.facts.start is not None, True, True, True)
         found = tiers.fit(flat, structure, restarts, advance=advance)[0].masked()
@@ -128,9 +127,7 @@ class OwnOrders:
 
     def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
         structure = Structure._make(align(x, 0, panel.shape) for x in structure_of(earlier.params))
-        start = resized_arma(
-            earlier.params, Orders.widths(*(int(x.max(initial=0)) for x in structure.sizes))
-        )
+        start = resized_arma(earlier.params, _widths(structure))
         return self.fit(panel.knowing(structure=structure, start=start), caller, advance)
 
 
@@ -178,6 +175,10 @@ class Transformed:
 
 def _choose_power(target: Target, y: Array, season: int) -> Array:
     return jax.vmap(lambda series: lambda_one(series, season, 0.0, 2.0), -1)(y)
+
+
+def _widths(structure: Structure) -> Orders:
+    return Orders.widths(*(int(x.max(initial=0)) for x in structure.sizes))
 
 
 def _structure(panel: Panel) -> Structure:

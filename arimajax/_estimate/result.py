@@ -174,8 +174,8 @@ class Fit:
         def take(x: AnyArray, ndim: int = 0) -> AnyArray:
             return index_batch(x, ndim, self.shape, key)
 
-        y, exog = self._data.joined()
-        taken = self._map(take, Panel.of(take(y, 1), exog if exog.ndim == 2 else take(exog, 2)))
+        pieces = (Piece(take(y, 1), x if x.ndim == 2 else take(x, 2)) for y, x in self._data.pieces)
+        taken = self._map(take, Panel(tuple(pieces)))
         return simplify(taken._with(_labels=self._labels.take(self.shape, key)))
 
     def __len__(self) -> int:

@@ -12,7 +12,7 @@ from arimajax._estimate.regression import Design
 from arimajax._estimate.starts import Restarts
 from arimajax._filter.panel import Panel
 from arimajax._model.constraints import is_stationary
-from arimajax._model.orders import Orders, general_regressors
+from arimajax._model.orders import GENERAL_SEASON, Orders, general_regressors
 from arimajax._model.params import Params, resized_arma, resized_params
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
@@ -40,7 +40,8 @@ class _Tier(NamedTuple):
 # Cheapest first. The general program takes the rest.
 _PLAIN_TIERS = _Tier(2, 0, 3), _Tier(4, 0, 5)
 _SEASONAL_TIERS = _Tier(3, 1, 3), _Tier(5, 1, 6), _Tier(5, 2, 7)
-# The tiers save about half of the general program's time, and take this many compilations of ten.
+# The tiers save half of the general program's time, but take ten times as long to compile as the
+# ledger allows for.
 _SHARE_SAVED = 0.5 / 10
 
 
@@ -99,8 +100,10 @@ class Tiers:
         size, regressors, (gaps, work) = panel.size, panel.regressors, panel.routes()
         structure = Structure(*(np.broadcast_to(x, size).astype(np.int32) for x in structure))
         tier = self._tier(structure)
-        # Differencing adds to the state only with gaps. Otherwise all D can share a program.
-        least = (structure.season > 1) & (self.general | (gaps == 0))
+        # Differencing adds to the state only with gaps. Where that is cheap, all D share a program.
+        least = (structure.season > 1) & (
+            (gaps == 0) | (self.general & (structure.season <= GENERAL_SEASON))
+        )
         kinds = np.column_stack(
             [
                 structure.season,

@@ -11,7 +11,7 @@ from arimajax._estimate.result import Fit, open_fit
 from arimajax._evaluate.information import tile_covariance
 from arimajax._filter.task import Plan, Task
 from arimajax._filter.tile import Tile
-from arimajax._model.mixed import AnyParams
+from arimajax._model.mixed import AnyParams, models_of
 from arimajax._model.orders import Orders
 from arimajax._model.params import ARMA_LEAVES, Params, resized_params
 from arimajax._runtime.inputs import as_choice
@@ -42,7 +42,14 @@ def covariance(fit: Fit, method: Method = "hessian") -> AnyArray:
     as_choice(method, "method", ("hessian", "opg", "sandwich"))
     fit, caller = open_fit(fit)
     own = _widths(fit.params)
-    task = Task(_padded_covariance, (method,), states=4, to_the_end=False)
+    terms = max(sum(orders.sizes) for orders in models_of(fit.params))
+    task = Task(
+        _padded_covariance,
+        (method,),
+        states=4,
+        passes=1 + terms * (terms + 1) // 2,
+        to_the_end=False,
+    )
     plan = Plan.make(task, fit.params, fit._panel, caller)
     padded = _widths(plan.params)
     orders = Orders(

@@ -26,6 +26,7 @@ class Task(NamedTuple):
     settings: tuple[Hashable, ...] = ()
     results: int = 0  # The numbers that it gives for a series, beyond a few for each time step.
     states: int = 1  # How many filters' worth of state it carries.
+    passes: int = 1  # Roughly how often those go over the data.
     to_the_end: bool = True  # Whether missing values at the end must be filtered through.
     shortest: int = SHORTEST
 
@@ -66,7 +67,8 @@ class Plan:
         own = cls(task, params, panel, batch, routes, caller)
         bounds = tuple(orders.general() for orders in models_of(params))
         steps = max(task.results, SHORTEST if panel is None else panel.length)
-        if needs_own(own.jobs(), own.jobs(bounds), routes, batch, steps, caller):
+        stand_ins = [job._replace(passes=task.passes) for job in own.jobs(bounds)]
+        if needs_own(own.jobs(), stand_ins, routes, batch, steps, caller):
             return own
         regressors = 0 if panel is None else general_regressors(params.beta.shape[-1])
         panel = panel and panel.with_regressors(regressors)
@@ -85,7 +87,6 @@ class Plan:
                 (task.function, (*task.settings, *settings), orders, gaps),
                 task.states * orders.state_numbers(gaps),
                 task.results,
-                task.states,
                 build="draft" if bounds or self.general else "own",
                 shortest=task.shortest,
             )

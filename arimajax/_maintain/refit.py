@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from arimajax._estimate.fixed import NAMES
 from arimajax._estimate.join import merge_fits
 from arimajax._estimate.models import Arima, Transformed
 from arimajax._estimate.recipe import Model
@@ -69,23 +70,21 @@ def refit(
             found = model.refit(panel, fit, caller, advance)
         else:
             mask = _read_mask(search, fit.shape)
-            given = read_search(
-                "auto" if season_length is None else season_length, options, fit.shape
-            )[1]
-            given |= {
-                x: fit._recipe.given[x]
-                for x in ("box_cox", "d", "D")
-                if x in fit._recipe.given and x not in given
-            }
+            settled = {x: value for x, value in fit._recipe.given.items() if x not in NAMES}
+            given = (
+                settled
+                | read_search(
+                    "auto" if season_length is None else season_length, options, fit.shape
+                )[1]
+            )
             parts = [
                 (rows, model.refit(panel.take(rows), fit._take(rows), caller, advance))
                 for model, _, rows in _groups(fit, ~mask)
             ]
             for model, season, rows in _groups(fit, mask):
                 anew = _as_search(model, season_length, season, options)
-                parts.append(
-                    (rows, anew.fit(panel.knowing(given=given).take(rows), caller, advance))
-                )
+                searched = anew.fit(panel.knowing(given=given).take(rows), caller, advance)
+                parts.append((rows, searched))
             found = merge_fits(parts, panel)
         result = hand_over(found, caller, fit._labels.last(panel.length), copy=window is not None)
     if not caller.traced:

@@ -11,7 +11,7 @@ MAX_SEASONAL_DIFFERENCES = 2
 MAX_SEASON = 2016
 MAX_LAG = 4096
 # What a general program is sized for: p and q, regressors, and the longest season that it pads.
-_GENERAL_ORDERS, _GENERAL_REGRESSORS, _GENERAL_SEASON = (5, 12, 24), (4, 16, 64), 53
+_GENERAL_ORDERS, _GENERAL_REGRESSORS, GENERAL_SEASON = (5, 12, 24), (4, 16, 64), 53
 
 
 class Orders(NamedTuple):
@@ -77,9 +77,7 @@ class Orders(NamedTuple):
     def general(self) -> "Orders":
         """The bounds of the general program that can stand in for one of these orders."""
         p, q = (next((n for n in _GENERAL_ORDERS if n >= own), own) for own in (self.p, self.q))
-        P, D, Q = map(
-            max, self[3:6], (2, 1, 2) if 1 < self.season <= _GENERAL_SEASON else (0, 0, 0)
-        )
+        P, D, Q = map(max, self[3:6], (2, 1, 2) if 1 < self.season <= GENERAL_SEASON else (0, 0, 0))
         return Orders(p, max(self.d, 2), q, P, D, Q, self.season)
 
     def state_numbers(self, gaps: bool) -> int:

@@ -35,6 +35,7 @@ def repays(key: Hashable, series: int, seconds: float) -> bool:
 def running_time(job: Job, rows: int, steps: int) -> float:
     """A rough number of seconds on one core."""
     lanes = tile_and_chunk("cpu", job.state, steps + 1, rows)[0]
+    steps = job.padded_length(steps) if job.build == "draft" else steps
     lanes = stand_in_sizes(lanes, lanes, draft := job.build == "draft")[0]
     work = math.ceil(rows / lanes) * lanes * steps * job.state * job.passes
     return _STEP * work * (_DRAFT_SLOWDOWN if draft else 1)

@@ -45,8 +45,7 @@ def progress_bar(total: int = 0, shown: bool = False, unit: str = "series") -> I
 
             bar = stack.enter_context(tqdm(total=total, unit=unit))
             advance, describe = bar.update, bar.set_description_str
-        clock = threading.Thread(target=_tick, args=(over, describe))
-        clock.daemon = True
+        clock = threading.Thread(target=_tick, args=(over, describe), daemon=True)
         clock.start()
         stack.callback(clock.join)
         stack.callback(over.set)
@@ -67,15 +66,18 @@ def quiet() -> Iterator[None]:
 def _tick(over: threading.Event, describe: Callable[[str], object] | None) -> None:
     """Keep a bar's clock running. Without a bar, write a line that is wiped at the end."""
     with contextlib.ExitStack() as stack:
+        idle = ""
         if describe is None:
             if over.wait(PATIENCE):
                 return
             from tqdm import tqdm  # noqa: PLC0415
 
-            line = stack.enter_context(tqdm(desc="working", bar_format=_WAITING, leave=False))
+            idle = "working"
+            line = stack.enter_context(tqdm(desc=idle, bar_format=_WAITING, leave=False))
             describe = line.set_description_str
         while not over.wait(_REFRESH):
-            describe("compiling" if _compilations else "working")
+            describe("compiling" if _compilations else idle)
+        describe(idle)
 
 
 def _someone_is_waiting() -> bool:

@@ -29,6 +29,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "le": jnp.less_equal,
     "lt": jnp.less,
     "mul": jnp.multiply,
+    "ne": jnp.not_equal,
     "neg": jnp.negative,
     "select_n": lambda which, no, yes: jnp.where(which, yes, no),
     "sub": jnp.subtract,

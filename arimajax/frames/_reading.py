@@ -153,14 +153,14 @@ def _in_calendar_years(stamps: Integers, orders: list[Integers], fiscal: str | N
         year, month = np.divmod(months.astype(np.int64)[order], 12)
         turns, step = np.diff(year) != 0, np.abs(np.diff(month))
         firsts = np.maximum(month[1:], month[:-1])[turns & (step == 1)]
-        alone = not turns.any() and len(set(month)) == len(month) and month[0] % 11 != 0
-        if np.any(~turns & (step == 11)) and (alone or 0 < turns.sum() <= 2 * len(firsts)):
+        one_year = not turns.any() and len(set(month)) == len(month) and month[0] % 11 != 0
+        if np.any(~turns & (step == 11)) and (one_year or 0 < turns.sum() <= 2 * len(firsts)):
             if fiscal is None:
                 raise ValueError(
                     "January follows December within a year, so the years are fiscal ones. Pass "
                     "`fiscal_year` starts if each starts in the year that names it, or else ends."
                 )
-            early = months.astype(np.int64) % 12 < (month[0] if alone else np.median(firsts))
+            early = months.astype(np.int64) % 12 < (month[0] if one_year else np.median(firsts))
             shift = (12 * (early - (fiscal == "ends") * 1)).astype("m8[M]")
             return stamps + as_stamps(months + shift) - as_stamps(months)
     return stamps

@@ -100,9 +100,9 @@ def plain_pandas(table: Any) -> Any:
     dated = index.nlevels == 1 and (index.dtype.kind == "M" or hasattr(index, "to_timestamp"))
     if dated and index.name is None and TIME not in names:
         table = table.rename_axis(TIME)
-    kept = [level for level in table.index.names if level is not None and str(level) not in names]
-    table = table.reset_index(kept) if kept else table
-    return table.reset_index(drop=True).set_axis([*map(str, kept), *names], axis=1)
+    levels = [level for level in table.index.names if level is not None and str(level) not in names]
+    table = table.reset_index(levels) if levels else table
+    return table.reset_index(drop=True).set_axis([*map(str, levels), *names], axis=1)
 
 
 def _as_floats(column: nw.Series[Any]) -> Floats:

@@ -77,16 +77,16 @@ def update(
         models = fit._estimates[source[batch.series]]
         y = usable_values(models, batch.y, fit._model)
         refused.append(0 if y is batch.y else np.isnan(y).sum() - np.isnan(batch.y).sum())
-        kept = aj.apply(models, y, exog=batch.exog)
+        applied = aj.apply(models, y, exog=batch.exog)
         if search:
-            return aj.refit(kept, search=True, season_length=season, progress=progress)
-        return aj.refit(kept, progress=progress) if refit else kept
+            return aj.refit(applied, search=True, season_length=season, progress=progress)
+        return aj.refit(applied, progress=progress) if refit else applied
 
     parts = estimate(panel, np.sort(places), carry_on, silent=True)
     if count := sum(refused):
         say(f"Took {count:,} value(s) as missing that are infinite, or too small for a logarithm.")
     usable = [(index, part, np.isfinite(part.params.sigma2)) for index, part in parts]
-    parts = [(index[kept], part[kept]) for index, part, kept in usable]
+    parts = [(index[known], part[known]) for index, part, known in usable]
     fresh = np.setdiff1d(np.arange(len(rows)), np.concatenate([index for index, _ in parts]))
     if len(fresh):
         added = len(rows) - len(places)
@@ -112,8 +112,8 @@ def _merge(before: TablePanel, new: Rows, keep_order: bool, erase: bool) -> tupl
     first, second, keys = unite(old.keys, new.keys)
     count = max(len(keys), 1)
     if keep_order:
-        kept = np.concatenate([first, second[~np.isin(second, first)]])
-        first, second, keys = np.argsort(kept)[first], np.argsort(kept)[second], keys[kept]
+        in_turn = np.concatenate([first, second[~np.isin(second, first)]])
+        first, second, keys = np.argsort(in_turn)[first], np.argsort(in_turn)[second], keys[in_turn]
     if old.clock == COUNTED:  # The new rows of each series come after its history.
         later = new.date + new.spread(np.bincount(first, before.length, count)[second].astype(int))
         new = dataclasses.replace(new, dates=np.arange(1, later.max() + 2), date=later)

@@ -63,8 +63,8 @@ def first_shown(length: int, history: Any) -> int:
 def line(ax: Any, times: AnyArray, y: AnyArray, color: str = DATA, **options: Any) -> None:
     """With a dot for each value that has no neighbour, which a line would not show."""
     seen = np.pad(np.isfinite(y), 1)
-    alone = seen[1:-1] & ~seen[:-2] & ~seen[2:]
-    marks = {"marker": ".", "markevery": alone} if alone.any() else {}
+    isolated = seen[1:-1] & ~seen[:-2] & ~seen[2:]
+    marks = {"marker": ".", "markevery": isolated} if isolated.any() else {}
     ax.plot(times, y, color=color, linewidth=1.1, **marks, **options)
     if times.dtype.kind == "M":
         locator = AutoDateLocator(minticks=3, maxticks=8)

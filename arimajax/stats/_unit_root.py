@@ -182,11 +182,11 @@ def _partial_out(products: Array, lags: Any) -> tuple[Array, Array, Array, Array
     """Net of the trend and `lags` changes: level^2, level * change, the errors^2, and the terms."""
     squares = jnp.diagonal(products)
     floors = jnp.where(jnp.arange(len(products) - 2) < lags + 2, 1e-12 * squares[:-2], jnp.inf)
-    left, kept = eliminate(products, floors)
+    left, solved = eliminate(products, floors)
     spread, cross = left[-2, -2], left[-2, -1]
     errors = left[-1, -1] - cross**2 / spread
     testable = (spread > 1e-12 * squares[-2]) & (errors > 1e-12 * squares[-1])
-    return spread, cross, jnp.where(testable, errors, jnp.nan), jnp.sum(kept) + 1
+    return spread, cross, jnp.where(testable, errors, jnp.nan), jnp.sum(solved) + 1
 
 
 def _dickey_fuller(products: Array, rows: Array, lags: Any) -> tuple[Array, Array, Array]:

@@ -50,7 +50,9 @@ def _report(
 
 
 def _time(shape: Shape, interface: str, names: list[str] | None) -> dict[str, tuple[float, ...]]:
-    """A cold call compiles whatever the calls before it have not."""
+    """A cold call compiles whatever the calls before it have not. A warm one compiles nothing."""
+    from arimajax._runtime.eager import _compile
+
     warnings.simplefilter("ignore")
     logging.disable()
     found, data = {}, Data(shape)
@@ -61,8 +63,9 @@ def _time(shape: Shape, interface: str, names: list[str] | None) -> dict[str, tu
             if name == "forecast" and interface == "eager":
                 _ = data.fit
             reset_peak()
-            cold, warm = seconds(call), [seconds(call)]
+            cold, warm = seconds(call), []
             while sum(warm) < 0.5 and len(warm) < 25:
-                warm.append(seconds(call))
+                compiled, time = _compile.cache_info().misses, seconds(call)
+                warm += [time] * (compiled == _compile.cache_info().misses)
             found[name] = cold, statistics.median(warm), getattr(call, "peak", peak_megabytes())
     return found

@@ -37,6 +37,8 @@ def assert_matches_dense(params, y, exog=None, future=None, horizon=9):
     return forecast
 
 
+# Many gaps can leave a period of the season unseen. The dense Gaussian then has NaN there too.
+@pytest.mark.filterwarnings("ignore:Some forecasts are NaN")
 @pytest.mark.parametrize("model", MODELS, ids=str)
 @given(
     seed=st.integers(0, 2**32),

@@ -117,6 +117,8 @@ def test_daily_updates_neither_copy_the_history_nor_pile_up():
     assert np.shares_memory(fit._data.pieces[0].y, first._y)
     assert len(fit._data.pieces) < 8
     np.testing.assert_equal(fit._y, y)
+    assert np.shares_memory(fit[1]._data.pieces[0].y, first._y)
+    np.testing.assert_equal(fit[1]._y, y[1])
 
 
 def test_subsets_and_windows_of_a_panel_are_indices():
