@@ -96,6 +96,7 @@ class Estimator:
     slots: int | None = None  # The most ARMA coefficients to estimate, where series differ.
     float32: bool = False  # Whether to search in float32 first.
     fused: bool = False
+    paired: bool = True
 
     @property
     def orders(self) -> Orders:
@@ -114,7 +115,9 @@ class Estimator:
     def __call__(
         self, target: Target, count: Array, y: Array, exog: Array, given: FitInputs
     ) -> Estimates:
-        objective = Objective(self.orders, self.exact, target._replace(fused=self.fused))
+        objective = Objective(
+            self.orders, self.exact, target._replace(fused=self.fused, paired=self.paired)
+        )
         limits = Limits(*(x[0] for x in given.limits))
         prepare = functools.partial(self.prepare, target=target)
         sample, start, prepared = map_tiles(prepare, (y, exog, given), count, target)

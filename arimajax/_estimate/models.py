@@ -86,7 +86,7 @@ class Arima:
         ]
         limits = Limits(self.tolerance, self.max_steps)
         if not fixed and (self.method, self.optimizer, self.kernel) == ("ml", None, "scan"):
-            tiers = Tiers(orders.general(), limits, self.precision, caller, general=True)
+            tiers = Tiers(orders.general(), limits, self.precision, caller, True, panel.size == 1)
             stand_ins = [
                 tiers.job(panel, tiers.widths, gaps)._replace(passes=job.passes)
                 for gaps, job in zip(GAP_ROUTES, jobs, strict=True)

@@ -52,6 +52,7 @@ class Tiers:
     Attributes:
         widths: The most coefficients of each kind. Results are padded to them.
         general: Whether the general program, which is that wide, takes every series.
+        draft: Whether it is not optimised. A single fit is then no slower than in an idle tile.
     """
 
     widths: Orders
@@ -59,6 +60,7 @@ class Tiers:
     precision: str
     caller: Caller
     general: bool
+    draft: bool = False
 
     @classmethod
     def choose(
@@ -150,12 +152,13 @@ class Tiers:
             self.caller.dtype,
             slots=slots or sum(bounds.sizes),
             float32=self.precision == "float32",
+            paired=not self.general,
         )
         job = estimator.job(self._regressors(panel))
         return job._replace(
             function=_fit_padded,
             settings=(estimator, self._padding),
-            build="general" if self.general else "shared",
+            build="draft" if self.draft else "general" if self.general else "shared",
         )
 
     @property
@@ -163,7 +166,9 @@ class Tiers:
         return Orders.widths(*self.widths.sizes)
 
     def _regressors(self, panel: Panel) -> int:
-        return general_regressors(panel.regressors) if self.general else panel.regressors
+        """Most fits have none, and the general program for those compiles sooner."""
+        count = panel.regressors
+        return general_regressors(count) if self.general and count else count
 
     def _tier(self, structure: Structure) -> AnyArray:
         """Each series' place among the tiers of its season. The one after the last is general."""

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.special import betainc, gammaincc, ndtri
+from jax.scipy.special import betainc, ndtri
 
 from arimajax._estimate.result import Fit, open_fit
 from arimajax._filter.task import Task, run_task
@@ -23,8 +23,8 @@ from arimajax._runtime.indexing import index_batch
 from arimajax._runtime.inputs import as_integer, as_number
 from arimajax._runtime.precision import AnyArray
 from arimajax.stats._basics import centred, close_up, mean
-from arimajax.stats._correlation import MAX_LAGS, ljung_box_one
-from arimajax.stats._p_values import Significance
+from arimajax.stats._correlation import MAX_LAGS, ljung_box_statistic
+from arimajax.stats._p_values import Significance, chi_squared_tail
 
 _ARCH_LAGS = 10
 
@@ -121,12 +121,14 @@ def _diagnose_one(
     tails = betainc(
         a, b, jnp.stack([(n - 1) / (n - 1 + t**2), jnp.minimum(ratio, 1) / (1 + ratio)])
     )
+    (q, used), (lm, lm_lags) = ljung_box_statistic(z, most, terms, lags), _arch(squares, count)
+    q_tail, lm_tail = chi_squared_tail(jnp.stack([q, lm]), jnp.stack([used - terms, lm_lags]))
     none = jnp.int32(0)
     return Diagnostics(
-        ljung_box=ljung_box_one(z, most, terms, lags),
+        ljung_box=Significance(q, q_tail, used),
         jarque_bera=Significance(normality, jnp.exp(-normality / 2), none),
         variance_break=Significance(ratio, 2 * tails[1], none),
-        arch=_arch(squares, count),
+        arch=Significance(lm, lm_tail, lm_lags),
         zero_mean=Significance(t, tails[0], none),
         skew=skew,
         kurtosis=kurtosis,
@@ -134,8 +136,8 @@ def _diagnose_one(
     )
 
 
-def _arch(squares: Array, count: Array) -> Significance:
-    """The rows times the R^2 of the squares on their own lags (Engle 1982)."""
+def _arch(squares: Array, count: Array) -> tuple[Array, Array]:
+    """The rows times the R^2 of the squares on their own lags (Engle 1982), and how many lags."""
     lags, places = jnp.minimum(count // 5, _ARCH_LAGS), jnp.arange(len(squares))
     rows = (places >= lags) & (places < count)
     lagged = [shift(squares, lag) for lag in (*range(1, _ARCH_LAGS + 1), 0)]
@@ -147,7 +149,7 @@ def _arch(squares: Array, count: Array) -> Significance:
     total = products[-1, -1] - products[0, -1] ** 2 / products[0, 0]
     statistic = (count - lags) * jnp.maximum(1 - eliminate(products, floors)[0][-1, -1] / total, 0)
     statistic = jnp.where((lags > 0) & (total > 1e-12 * products[-1, -1]), statistic, jnp.nan)
-    return Significance(statistic, gammaincc(lags.astype(float) / 2, statistic / 2), lags)
+    return statistic, lags
 
 
 def _outliers(z: Array, threshold: Array) -> Array:

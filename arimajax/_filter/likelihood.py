@@ -148,7 +148,7 @@ def run_with_slopes(
 
             carry = fused_loop(step, carry, series, span, target)
         else:
-            paired = kind is Chandrasekhar and size > _PAIRED
+            paired = target.paired and kind is Chandrasekhar and size > _PAIRED
             loop = functools.partial(step, series)
             carry = time_loop(loop, carry, span, len(series.values), target, paired=paired)
         return carry[2], carry[3]

@@ -17,8 +17,9 @@ from arimajax._runtime.sizes import stand_in_sizes, tile_and_chunk
 
 # A batch of more series than this never takes a stand-in.
 SMALL_BATCH = 128
-# In seconds: the loss that is worth a compilation, a call, and a time step for one number of state.
-_REPAID, _CALL, _STEP = 1.0, 5e-3, 5e-10
+# In seconds: the loss that is worth a compilation, a call, a row of a draft, and a time step for
+# one number of state.
+_REPAID, _CALL, _ROW, _STEP = 1.0, 5e-3, 3e-4, 5e-10
 _DRAFT_SLOWDOWN = 10
 
 _lost: Counter[Hashable] = Counter()
@@ -38,7 +39,7 @@ def running_time(job: Job, rows: int, steps: int) -> float:
     steps = job.padded_length(steps) if job.build == "draft" else steps
     lanes = stand_in_sizes(lanes, lanes, draft := job.build == "draft")[0]
     work = math.ceil(rows / lanes) * lanes * steps * job.state * job.passes
-    return _STEP * work * (_DRAFT_SLOWDOWN if draft else 1)
+    return _DRAFT_SLOWDOWN * _STEP * work + _ROW * rows if draft else _STEP * work
 
 
 def needs_own(

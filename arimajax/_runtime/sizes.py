@@ -29,6 +29,7 @@ class Target(NamedTuple):
     reversible: bool = False  # Whether reverse-mode derivatives may be asked for.
     forward: bool = False  # Whether forward-mode ones are taken of the whole program.
     fused: bool = False  # Whether the optimiser's time loop is a Pallas kernel.
+    paired: bool = False  # Whether it may take two steps in a turn, which is slower to compile.
 
 
 def round_up(size: int, smallest: int, doublings: int = 1) -> int:
@@ -52,8 +53,8 @@ def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int
 
 
 def stand_in_sizes(lanes: int, chunk: int, draft: bool) -> tuple[int, int]:
-    """The tile and the chunk of a program for small batches. One tile alone compiles quickest."""
-    return (min(lanes, 4),) * 2 if draft else (lanes, min(chunk, 8 * lanes))
+    """The tile and the chunk of a program for small batches. A single row compiles quickest."""
+    return (1, 1) if draft else (lanes, min(chunk, 8 * lanes))
 
 
 def one_by_one(platform: str, data: int, rows: int) -> bool:

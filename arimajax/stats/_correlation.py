@@ -4,14 +4,13 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.special import gammaincc
 
 from arimajax._model.polynomials import one, shift
 from arimajax._runtime.inputs import as_integer, interval_half_width
 from arimajax._runtime.per_series import per_series
 from arimajax._runtime.precision import AnyArray
 from arimajax.stats._basics import lagged_products, observed_in, residuals
-from arimajax.stats._p_values import Significance
+from arimajax.stats._p_values import Significance, chi_squared_tail
 
 MAX_LAGS = 20_000
 
@@ -77,7 +76,7 @@ def ljung_box(y: Any, lags: int = 10, *, fitted: int = 0) -> Significance:
         True
     """
     lags = as_integer(lags, "lags", 1, MAX_LAGS)
-    return _by_lag(ljung_box_one, y, lags, as_integer(fitted, "fitted", 0, lags - 1), lags)
+    return _by_lag(_ljung_box, y, lags, as_integer(fitted, "fitted", 0, lags - 1))
 
 
 def _by_lag(function: Any, y: Any, lags: int, *settings: Any) -> Any:
@@ -119,11 +118,16 @@ def _standard_errors(y: Array, lags: int, bartlett: bool) -> Array:
     return jnp.where(pairs > 0, jnp.sqrt(variance), jnp.nan)
 
 
-def ljung_box_one(y: Array, most: int, fitted: Any, lags: Any) -> Significance:
+def _ljung_box(y: Array, lags: int, fitted: int) -> Significance:
+    statistic, used = ljung_box_statistic(y, lags, fitted, lags)
+    return Significance(statistic, chi_squared_tail(statistic, used - fitted), used)
+
+
+def ljung_box_statistic(
+    y: Array, most: int, fitted: Array | int, lags: Array | int
+) -> tuple[Array, Array]:
+    """Of one series, with the number of lags that it has pairs for. `most` bounds `lags`."""
     products, pairs = (x * (jnp.arange(most + 1) <= lags) for x in _products_and_pairs(y, most))
     n, used = pairs[0], jnp.sum(pairs[1:] > 0, dtype=jnp.int32)
     statistic = n * (n + 2) * jnp.sum(products[1:] ** 2 / jnp.maximum(pairs[1:], 1))
-    statistic = jnp.where(used > fitted, statistic, jnp.nan)
-    return Significance(
-        statistic, gammaincc((used - fitted).astype(float) / 2, statistic / 2), used
-    )
+    return jnp.where(used > fitted, statistic, jnp.nan), used

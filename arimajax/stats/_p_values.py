@@ -1,10 +1,10 @@
-"""The null distributions of the unit-root statistics."""
+"""The null distributions of the test statistics."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import ndtr
+from jax.scipy.special import gammaincc, ndtr
 
 from arimajax._runtime.precision import AnyArray
 
@@ -57,6 +57,10 @@ _ALPHA = {
 # Table 1 of Kwiatkowski, Phillips, Schmidt and Shin (1992).
 _KPSS_LEVELS = 0.1, 0.05, 0.025, 0.01
 _KPSS_CRITICAL = {"c": (0.347, 0.463, 0.574, 0.739), "ct": (0.119, 0.146, 0.176, 0.216)}
+
+
+def chi_squared_tail(statistic: Array, freedom: Array) -> Array:
+    return gammaincc(freedom.astype(float) / 2, statistic / 2)
 
 
 def dickey_fuller_p_value(statistic: Array, trend: str, kind: str) -> Array:

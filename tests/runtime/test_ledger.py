@@ -17,9 +17,9 @@ X = RANDOM.normal(size=(86, 3))
 
 def test_other_orders_limits_and_regressors_compile_nothing(programs):
     counts = set()
-    for p, d, k in itertools.product((0, 3), (0, 2), (0, 1, 3)):
+    for p, d, k in itertools.product((0, 3), (0, 2), (1, 3)):
         settings = {"tolerance": 10.0 ** -(4 + p), "max_steps": 500 + d}
-        fit = aj.fit(Y[: 1 + d], (p, d, 1), exog=X[:80, :k], **settings)
+        fit = aj.fit(Y[: 2 + d], (p, d, 1), exog=X[:80, :k], **settings)
         aj.forecast(fit, 6, exog=X[80:, :k])
         aj.summary(fit[0])
         counts.add(len(programs))
