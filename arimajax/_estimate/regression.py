@@ -70,18 +70,19 @@ class Standard(NamedTuple):
         return total[1:], total[0] + offset
 
 
-def standardise(
-    y: Array,
-    exog: Array,
-    design: Design,
-    target: Target,
-    structure: Structure | None = None,
-    mean: Array | None = None,
-) -> tuple[Series, Standard]:
-    """The differenced columns, with redundant ones zeroed and `y` replaced by unit residuals.
+class Scaled(NamedTuple):
+    """The differenced columns of a series, each divided by its largest value."""
 
-    A `mean` that is not NaN is taken out, and not estimated.
-    """
+    series: Series
+    level: Array
+    scale: Array
+    noise: Array  # The size up to which each column but the last may be rounding alone.
+    finite: Array
+
+
+def scale_columns(
+    y: Array, exog: Array, design: Design, structure: Structure | None, mean: Array | None = None
+) -> Scaled:
     observed, finite = observed_steps(y, exog)
     columns = jnp.concatenate([exog, y[:, None]], axis=1)
     differences = Differences.of(design.orders, structure)
@@ -102,7 +103,23 @@ def standardise(
     finite &= jnp.all(jnp.isfinite(scale), axis=0)
     scale = jnp.where(finite & (scale > 0), scale, 1)
     series = series._replace(values=jnp.where(finite, values / scale, 0))
+    return Scaled(series, level, scale, noise, finite)
 
+
+def standardise(
+    y: Array,
+    exog: Array,
+    design: Design,
+    target: Target,
+    structure: Structure | None = None,
+    mean: Array | None = None,
+) -> tuple[Series, Standard]:
+    """The differenced columns, with redundant ones zeroed and `y` replaced by unit residuals.
+
+    A `mean` that is not NaN is taken out, and not estimated.
+    """
+    series, level, scale, noise, finite = scale_columns(y, exog, design, structure, mean)
+    observed, differences = observed_steps(y, exog)[0], Differences.of(design.orders, structure)
     nobs = series.nobs
     floors = nobs * (noise / scale[:-1]) ** 2
     coefficients, independent, squares = _least_squares(series, floors, target)

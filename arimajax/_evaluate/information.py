@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from arimajax._estimate.regression import Design, standardise
+from arimajax._estimate.regression import Design, scale_columns
 from arimajax._filter.filters import exact_filter
 from arimajax._filter.likelihood import filter_sums, innovations
 from arimajax._filter.series import Series
@@ -27,7 +27,7 @@ def tile_covariance(tile: Tile, estimated: Params, method: str) -> Array:
     """(n, n, *lanes) over ar, ma, seasonal_ar, seasonal_ma, beta, sigma2 and any mean."""
     params, arma, widths = tile.params, tile.arma, tile.orders.sizes
     design = Design(tile.orders, params.mean is not None, tile.gaps, 0.0)
-    columns, standard = standardise(tile.y, tile.exog, design, tile.target, tile.structure)
+    columns, level, scale, *_ = scale_columns(tile.y, tile.exog, design, tile.structure)
     sigma = jnp.sqrt(params.sigma2)
     values = jnp.concatenate([columns.values[:, :-1], tile.series().values / sigma], axis=1)
     series = columns._replace(values=values)
@@ -35,7 +35,7 @@ def tile_covariance(tile: Tile, estimated: Params, method: str) -> Array:
     blocks = [
         resize(getattr(estimated, name), n) for name, n in zip(ARMA_LEAVES, widths, strict=True)
     ]
-    free = jnp.concatenate(blocks) & ~on_boundary(arma, tile.orders, standard.nobs)
+    free = jnp.concatenate(blocks) & ~on_boundary(arma, tile.orders, series.nobs)
     mean = [] if estimated.mean is None else [estimated.mean[None]]
     used = jnp.concatenate([free, *mean, estimated.beta, estimated.sigma2[None]])
     outer = None if method == "hessian" else _outer_product(arma, series, tile)
@@ -50,9 +50,9 @@ def tile_covariance(tile: Tile, estimated: Params, method: str) -> Array:
 
     def to_natural(x: Array) -> Array:
         """A linear map of the first axis, into the user's units and order."""
-        slopes = x[n:-1] * (sigma / standard.scale[:-1])[:, None]
+        slopes = x[n:-1] * (sigma / scale[:-1])[:, None]
         beta = slopes[design.constant :]
-        mean = slopes[: design.constant] - jnp.sum(beta * standard.level[:-1, None], axis=0)
+        mean = slopes[: design.constant] - jnp.sum(beta * level[:-1, None], axis=0)
         return jnp.concatenate([x[:n], beta, x[-1:] * params.sigma2, mean])
 
     covariance = to_natural(to_natural(inverse).swapaxes(0, 1))

@@ -48,6 +48,7 @@ class _Tests(NamedTuple):
     """The static settings. A limit of 0 leaves its test out of the program."""
 
     season: int
+    gaps: bool
     test: str
     max_d: int
     max_D: int
@@ -83,20 +84,13 @@ def identify(panel: Panel, seasons: AnyArray, options: Options, caller: Caller) 
     given, unset = panel.facts.given or {}, np.full(panel.size, np.nan)
     d, D = (np.nan_to_num(given.get(name, unset), nan=-1).astype(np.int32) for name in "dD")
     limits = options.max_d * bool(np.any(d < 0)), options.max_D * bool(np.any(D < 0))
-    (panel, design), (lengths, index) = (
-        _for_regression(panel),
-        np.unique(seasons, return_inverse=True),
-    )
+    # Only the test of a season has less to do without gaps.
+    gaps = (panel.routes().job > 0) & (seasons > 1)
+    kinds, index = np.unique(2 * seasons + gaps, return_inverse=True)
+    tests = [_Tests(x // 2, bool(x % 2), options.test, *limits) for x in kinds.tolist() or [2]]
+    panel, design = _for_regression(panel)
     state = max((panel.regressors + 2) ** 2, 64)
-    jobs = [
-        Job(
-            _identify,
-            (design, caller.dtype, _Tests(season, options.test, *limits)),
-            state,
-            passes=10,
-        )
-        for season in lengths.tolist() or [1]
-    ]
+    jobs = [Job(_identify, (design, caller.dtype, each), state, passes=10) for each in tests]
     most = 1000 if options.max_differences is None else options.max_differences
     numbers = np.array([[most, options.alpha, options.seasonal_threshold]])
     rows = panel.rows(panel.facts.power, d, D, numbers)
@@ -149,7 +143,7 @@ def _choose_differences(
     room = jnp.where(D < 0, jnp.minimum(tests.max_D, most - jnp.maximum(d, 0)), 0)
     season, D = jnp.int32(tests.season), jnp.maximum(D, 0) * (tests.season > 1)
     if tests.max_D and tests.season > 1:
-        strong = jnp.minimum(nsdiffs_one(x, tests.season, threshold, tests.max_D), room)
+        strong = jnp.minimum(nsdiffs_one(x, tests.season, threshold, tests.max_D, tests.gaps), room)
         # A seasonal difference cannot forecast a period of the season that was never observed.
         D = jnp.where(room > 0, strong * sees_every_period(~jnp.isnan(x), tests.season), D)
     if tests.max_D:

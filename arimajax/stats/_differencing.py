@@ -80,9 +80,11 @@ def ndiffs_one(y: Array, test: str, alpha: float | Array, max_d: int) -> Array:
     return _leading(wanted)
 
 
-def nsdiffs_one(y: Array, season: int, threshold: float | Array, max_D: int) -> Array:
+def nsdiffs_one(
+    y: Array, season: int, threshold: float | Array, max_D: int, gaps: bool = True
+) -> Array:
     def level(x: Array, _: None) -> tuple[Array, Array]:
-        return differenced(x, season), strength_one(x, season) > threshold
+        return differenced(x, season), strength_one(x, season, gaps) > threshold
 
     return _leading(lax.scan(level, y, length=max_D)[1])
 

@@ -78,12 +78,13 @@ def seasonal_strength(y: Any, season_length: int) -> AnyArray:
     return per_series(strength_one, y, season, seasonal=season > 1)
 
 
-def strength_one(y: Array, season: int) -> Array:
+def strength_one(y: Array, season: int, gaps: bool = True) -> Array:
+    """Of one series. One that is known to have no `gaps` gets a smaller program."""
     if season == 1:
         return jnp.zeros(())
     observed = observed_in(y)
     x = jnp.where(observed, rescaled(y)[0], jnp.nan)
-    _, seasonal, remainder = _stl(x, season, _SEASONAL_WINDOW, None, False)
+    _, seasonal, remainder = _stl(x, season, _SEASONAL_WINDOW, None, False, gaps)
     left, both = (jnp.sum(centred(x, observed) ** 2) for x in (remainder, remainder + seasonal))
     # The ends of a straight line leave a small season, and an even smaller remainder.
     curved = jnp.any(residuals(y, "ct") != 0)
@@ -91,7 +92,7 @@ def strength_one(y: Array, season: int) -> Array:
 
 
 def _stl(
-    y: Array, season: int, window: int, trend_window: int | None, robust: bool
+    y: Array, season: int, window: int, trend_window: int | None, robust: bool, gaps: bool = True
 ) -> Decomposition:
     trend_window = trend_window or math.ceil(1.5 * season / (1 - 1.5 / window)) | 1
     x, level, unit = rescaled(y)
@@ -101,7 +102,7 @@ def _stl(
     x, observed = jnp.roll(x, -first), jnp.roll(seen, -first)
 
     def find_trend(adjusted: Array, weights: Array) -> Array:
-        filled = _interpolate(adjusted, observed)
+        filled = _interpolate(adjusted, observed) if gaps else adjusted
         return _smooth(filled, jnp.where(observed, weights, 1), n, trend_window, True)
 
     def one_pass(index: Array, parts: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -116,7 +117,7 @@ def _stl(
         return find_trend(x - seasonal, weights), seasonal
 
     # With gaps, the subseries see different parts of the trend, which must not pass for a season.
-    start = jnp.where(jnp.sum(observed) < n, find_trend(x, jnp.ones_like(x)), 0)
+    start = jnp.where(jnp.sum(observed) < n, find_trend(x, jnp.ones_like(x)), 0) if gaps else 0 * x
     parts = lax.fori_loop(0, 16 if robust else 2, one_pass, (start, jnp.zeros_like(x)))
     valid = (jnp.arange(len(x)) < n) & (n > 2 * season) & jnp.any(seen)
     trend, seasonal = (jnp.roll(jnp.where(valid, unit * part, jnp.nan), first) for part in parts)
