@@ -68,8 +68,8 @@ def backtest(
             models with AR and MA terms, but may stay at a lesser optimum.
         variance: As for `forecast`.
         progress: Show a progress bar.
-        **options: With an order, `fit`'s `constant`, `method`, `fixed`, `precision`, `max_steps`
-            and `tolerance`. Without one, any of `auto_fit`'s.
+        **options: With an order, `fit`'s `constant`, `method`, `fixed`, `precision`, `kernel`,
+            `max_steps` and `tolerance`. Without one, any of `auto_fit`'s.
 
     Example:
         >>> import arimajax as aj

@@ -34,6 +34,7 @@ from arimajax._runtime.sizes import Target
 _MAX_STEP = 0.73
 # An exact fit needs this many observations beyond the coefficients to be believed.
 _SPARE = 3
+UNFINISHED = -1
 
 
 class Estimates(NamedTuple):
@@ -97,6 +98,7 @@ class Estimator:
     float32: bool = False  # Whether to search in float32 first.
     fused: bool = False
     paired: bool = True
+    impatient: bool = False  # As for a `Queue`. A series that it leaves has UNFINISHED evaluations.
 
     @property
     def orders(self) -> Orders:
@@ -116,14 +118,14 @@ class Estimator:
         self, target: Target, count: Array, y: Array, exog: Array, given: FitInputs
     ) -> Estimates:
         objective = Objective(
-            self.orders, self.exact, target._replace(fused=self.fused, paired=self.paired)
+            self.orders, self.exact, target._replace(paired=self.paired), self.fused
         )
         limits = Limits(*(x[0] for x in given.limits))
         prepare = functools.partial(self.prepare, target=target)
         sample, start, prepared = map_tiles(prepare, (y, exog, given), count, target)
         solution = None
         if sum(self.orders.sizes):
-            queue = Queue(sample, start, 1 / sample.nobs, count, prepared.needed)
+            queue = Queue(sample, start, 1 / sample.nobs, count, prepared.needed, self.impatient)
             optimizer = optax.with_extra_args_support(self.optimizer or bfgs(_MAX_STEP))
             solve = in_two_precisions if self.float32 else minimize
             solution = solve(objective, queue, optimizer, limits, target)
@@ -225,6 +227,8 @@ class Estimator:
             profile, converged = solution.extra, solution.converged
             optimised = fitted & jnp.any(self.free(given, len(fitted)), axis=0)
             evaluations = jnp.where(optimised, solution.evaluations, 0)
+            if self.impatient:
+                evaluations = jnp.where(solution.evaluations == 0, UNFINISHED, evaluations)
             gain = jnp.where(optimised, jnp.maximum(solution.gain, 0) * standard.nobs, 0)
             if not self.exact:
                 profile = objective.exact_profile(arma, sample.series, profile.coefficients)

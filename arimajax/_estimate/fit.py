@@ -26,6 +26,7 @@ from arimajax._runtime.precision import AnyArray, Caller, untraced
 from arimajax._runtime.progress import progress_bar
 
 PRECISIONS = "float64", "float32"
+KERNELS = "scan", "pallas"
 
 
 def fit(
@@ -68,8 +69,8 @@ def fit(
             "auto" for `stats.box_cox_lambda`. Results come back on the original scale.
         precision: "float32" searches in float32 to a tolerance of about 1e-3, and then checks and,
             if need be, finishes each series in float64.
-        kernel: "pallas" runs the filter's time loop as one GPU kernel. It is experimental, has not
-            been run on a GPU, and is only interpreted elsewhere.
+        kernel: "pallas" runs each evaluation of the likelihood as one GPU kernel. It has not been
+            run on a GPU, and is only interpreted elsewhere.
         max_steps: The most evaluations from each starting point.
         tolerance: A run has converged once it expects to gain less log-likelihood than this.
         progress: Show a progress bar.
@@ -82,24 +83,23 @@ def fit(
     """
     held = fixed_leaves(fixed)
     arima = read_arima(
-        order, seasonal_order, held, constant, method, precision, max_steps, tolerance
+        order, seasonal_order, held, constant, method, precision, kernel, max_steps, tolerance
     )
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise TypeError(
             f"optimizer must be an optax optimiser, such as optax.adam(0.05); got {optimizer!r}."
         )
-    as_choice(kernel, "kernel", ("scan", "pallas"))
     if kernel == "pallas" and optimizer is not None:
         raise ValueError('kernel="pallas" needs the built-in optimiser. Leave optimizer out.')
     caller = Caller.of(y, exog)
     others = init, box_cox, held
     caller = Caller.of(y, exog, others) if Caller.of(others).traced else caller
-    y, exog, batch, labels = as_sample(y, exog, arima.orders.season > 1)
+    y, exog, batch, labels = as_sample(y, exog, arima.orders.season > 1, fetch=False)
     given, start = (
         read_fixed(held, arima.orders, exog.shape[-1], batch),
         _read_init(init, arima.orders, batch),
     )
-    model = dataclasses.replace(arima, optimizer=optimizer, kernel=kernel)
+    model = dataclasses.replace(arima, optimizer=optimizer)
     panel = Panel.of(y, exog).knowing(given=given, start=start)
     return fit_model(*read_box_cox(box_cox, model, panel), caller, labels, progress)
 
@@ -123,6 +123,7 @@ def read_arima(
     constant: Any = None,
     method: Any = "ml",
     precision: Any = "float64",
+    kernel: Any = "scan",
     max_steps: Any = 1000,
     tolerance: Any = 1e-7,
 ) -> Arima:
@@ -130,11 +131,14 @@ def read_arima(
     as_choice(constant, "constant", (None, True, False))
     as_choice(method, "method", ("ml", "css"))
     as_choice(precision, "precision", PRECISIONS)
+    as_choice(kernel, "kernel", KERNELS)
     has_mean = "mean" in fixed or not orders.lags if constant is None else bool(constant)
     if "mean" in fixed and not has_mean:
         raise ValueError("fixed has a mean, but constant=False leaves the model without one.")
     tolerance, max_steps = read_limits(max_steps, tolerance)
-    return Arima(orders, has_mean, str(method), max_steps, tolerance, str(precision))
+    return Arima(
+        orders, has_mean, str(method), max_steps, tolerance, str(precision), kernel=str(kernel)
+    )
 
 
 def read_limits(max_steps: Any, tolerance: Any) -> Limits:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -11,8 +12,8 @@ from jax import Array, lax
 from arimajax._estimate.fixed import overlay
 from arimajax._estimate.regression import generalised_least_squares, subtract
 from arimajax._estimate.starts import Restarts, restart_points
-from arimajax._filter.filters import Conditional, exact_filter
-from arimajax._filter.likelihood import run_filter, run_with_slopes
+from arimajax._filter.filters import Chandrasekhar, Conditional, exact_filter
+from arimajax._filter.likelihood import Slopes, Sums, push, run_filter, run_with_slopes
 from arimajax._filter.series import Series
 from arimajax._model.constraints import arma_partials, from_coordinates, is_ma, to_coordinates
 from arimajax._model.orders import Orders
@@ -25,6 +26,8 @@ _RIDGE = 0.05
 # For direct polynomials: a value above that of any stationary model, and the log-likelihood that a
 # non-invertible one gives up, so that it loses to its invertible twin.
 _OUTSIDE, _TWIN = 1e3, 1e-3
+# The numbers that a thread of the kernel holds. Its code grows with them.
+_MAX_FUSED = 512
 
 
 class Sample(NamedTuple):
@@ -70,6 +73,7 @@ class Objective:
     orders: Orders
     exact: bool  # Otherwise it is the conditional sum of squares.
     target: Target
+    fused: bool = False  # Whether to use the Pallas kernel where it applies.
 
     def model(self, x: Array, direct: Array | None) -> Arma:
         arma = from_coordinates(x, self.orders, fold=self.exact)
@@ -87,12 +91,7 @@ class Objective:
         identity = jnp.eye(len(x)).reshape(len(x), len(x), *(1,) * nobs.ndim)
         basis = identity * jnp.ones_like(x) if data.placement is None else data.placement
         x, model = data.expand(x), functools.partial(self.model, direct=data.direct)
-        kind = exact_filter(series) if self.exact else Conditional
-        # These are optimal for x, so their own change with x does not move the value.
-        coefficients = generalised_least_squares(kind, model(x), series, self.target)
-        sums, slopes = run_with_slopes(
-            kind, model, x, basis, subtract(series, coefficients), self.target
-        )
+        coefficients, sums, slopes = self.sums(model, x, basis, series)
         # The floor gives a minimum to a recursion that holds without error.
         squares = sums.products[0, 0] + 1e-26 * nobs
         here = Evaluation(
@@ -103,6 +102,23 @@ class Objective:
         )
         return here if data.direct is None else self.hold_inside(here, x, basis, data)
 
+    def sums(
+        self, model: Callable[[Array], Arma], x: Array, basis: Array, series: Series
+    ) -> tuple[Array, Sums, Slopes]:
+        """The regression's coefficients, and the sums of its residuals with their slopes.
+
+        The coefficients are optimal for x, so their own change with x does not move the value.
+        """
+        kind, arma = exact_filter(series) if self.exact else Conditional, model(x)
+        numbers = (arma.state_size() + series.columns) * (series.columns + 7)
+        if self.fused and kind is Chandrasekhar and numbers <= _MAX_FUSED:
+            from arimajax._estimate.fused import fused_evaluation  # noqa: PLC0415 (Pallas is slow to import)
+
+            return fused_evaluation(*push(model, x, basis), series, self.target)
+        coefficients = generalised_least_squares(kind, arma, series, self.target)
+        residuals = subtract(series, coefficients)
+        return coefficients, *run_with_slopes(kind, model, x, basis, residuals, self.target)
+
     def hold_inside(self, here: Evaluation, x: Array, basis: Array, data: Sample) -> Evaluation:
         """Where a direct AR part is not stationary, lead back by way of its impulse response."""
 
@@ -112,7 +128,7 @@ class Objective:
             return jnp.log(sum(jnp.sum(divide(one(40, x), c) ** 2, axis=0) for c in polynomials))
 
         def lead_back() -> Evaluation:
-            value, slopes = jax.vmap(lambda u: jax.jvp(energy, (x,), (u,)), 0, (None, 0))(basis)
+            value, slopes = push(energy, x, basis)
             identity = jnp.eye(len(basis)).reshape(len(basis), len(basis), *(1,) * value.ndim)
             lost = jax.tree.map(lambda x: x * jnp.nan, here.extra)
             instead = Evaluation(_OUTSIDE + value, slopes, identity, lost)

@@ -139,7 +139,11 @@ def generalised_least_squares(
     """The coefficients that are best for this ARMA part. All columns share one filter."""
     if series.columns == 1:
         return series.values[0, :0]
-    products = run_filter(kind, arma, series, target)[1].products
+    return best_coefficients(run_filter(kind, arma, series, target)[1].products)
+
+
+def best_coefficients(products: Array) -> Array:
+    """Those of the last column on the others, given the sums of their innovations' products."""
     return eliminate(products, _COLLINEAR**1.25 * _diagonal(products)[:-1])[0][:-1, -1]
 
 

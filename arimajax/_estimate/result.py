@@ -19,6 +19,7 @@ from arimajax._model.params import Params, describe, map_leaves, orders_of
 from arimajax._runtime.indexing import Index, batch_length, compact, index_batch
 from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
+from arimajax._runtime.sizes import SHORTEST
 
 
 @jax.tree_util.register_dataclass
@@ -198,11 +199,11 @@ class Fit:
         return f"Fit({model}, shape={self.shape}{outcomes})"
 
 
-def criterion(name: str, fit: Any) -> AnyArray:
+def criterion(name: str, fit: Any, coefficients: AnyArray | None = None) -> AnyArray:
     """An information criterion, of anything that has `loglik`, `nobs` and `estimated`."""
     xp, dtype = namespace(fit.loglik), fit.loglik.dtype
-    size = count_coefficients(fit.estimated).astype(dtype) + 1
-    cost = penalty(name, fit.nobs.astype(dtype), size)
+    size = count_coefficients(fit.estimated) if coefficients is None else coefficients
+    cost = penalty(name, fit.nobs.astype(dtype), size.astype(dtype) + 1)
     return xp.where((cost == np.inf) & (fit.loglik == np.inf), 0, -2 * fit.loglik) + cost
 
 
@@ -212,7 +213,9 @@ def penalty(name: str, nobs: AnyArray, n_params: AnyArray) -> AnyArray:
     n, k = xp.maximum(nobs, 1), n_params
     if name == "aicc":
         return xp.where(n <= k + 1, xp.inf, 2 * k * n / xp.maximum(n - k - 1, 1))
-    return k * {"aic": 2, "bic": xp.log(n), "hqic": 2 * xp.log(xp.log(xp.maximum(n, 2)))}[name]
+    if name == "hqic":
+        return k * (2 * xp.log(xp.log(xp.maximum(n, 2))))
+    return k * (2 if name == "aic" else xp.log(n))
 
 
 def count_coefficients(estimated: Params) -> AnyArray:
@@ -246,7 +249,12 @@ def hand_over(fit: Fit, caller: Caller, labels: Labels, *, copy: bool = True) ->
     fit = dataclasses.replace(
         Fit._of(estimates, Panel(tuple(pieces)), recipe, candidates), _labels=labels
     )
-    if state is None and not caller.traced:
+    # To fetch the state from an accelerator and send it back costs more than a short history does.
+    if (
+        state is None
+        and not caller.traced
+        and (caller.platform == "cpu" or panel.length > SHORTEST)
+    ):
         state = filter_through(untraced(fit.params), panel, caller.host)[1]
     return simplify(fit._holding(None if caller.traced else state))
 

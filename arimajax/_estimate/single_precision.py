@@ -25,8 +25,8 @@ def in_two_precisions(
     target: Target,
 ) -> Solution:
     """Like `minimize`. Every value in the result comes from float64."""
-    single = jax.tree.map(lambda x: x.astype(jnp.float32) if is_float(x) else x, queue)
-    single = single._replace(size=single.size.astype(jnp.int32))
+    single = jax.tree.map(lambda x: x.astype(jnp.float32) if is_float(x) else x, queue[:-1])
+    single = Queue(*single, queue.impatient)._replace(size=queue.size.astype(jnp.int32))
     loose = Limits(_at_least(limits, _SINGLE).tolerance.astype(jnp.float32), limits.max_steps)
     with jax.enable_x64(False):
         rough = minimize(objective, single, optimizer, loose, target)
@@ -40,7 +40,8 @@ def in_two_precisions(
     start = jnp.where(doubtful[:, None], queue.start, point)
     queue = queue._replace(data=sample._replace(restarts=restarts), start=start)
     exact = minimize(objective, queue, optimizer, _at_least(limits, _DOUBLE), target)
-    return exact._replace(evaluations=rough.evaluations + exact.evaluations)
+    solved = (rough.evaluations > 0) & (exact.evaluations > 0)
+    return exact._replace(evaluations=solved * (rough.evaluations + exact.evaluations))
 
 
 def _at_least(limits: Limits, tolerance: float) -> Limits:

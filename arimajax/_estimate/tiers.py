@@ -12,17 +12,25 @@ from arimajax._estimate.regression import Design
 from arimajax._estimate.starts import Restarts
 from arimajax._filter.panel import Panel
 from arimajax._model.constraints import is_stationary
-from arimajax._model.orders import GENERAL_SEASON, Orders, general_regressors
+from arimajax._model.orders import (
+    GENERAL_SEASON,
+    MAX_DIFFERENCES,
+    MAX_SEASON,
+    MAX_SEASONAL_DIFFERENCES,
+    Orders,
+    general_regressors,
+)
 from arimajax._model.params import Params, resized_arma, resized_params
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
-from arimajax._optimize.driver import Limits
+from arimajax._optimize.driver import LONG_QUEUE, Limits
 from arimajax._runtime.batch import map_series
+from arimajax._runtime.devices import devices_of
 from arimajax._runtime.job import Job, Routes
 from arimajax._runtime.ledger import repays, running_time
 from arimajax._runtime.precision import AnyArray, Caller, resolution
 from arimajax._runtime.progress import Advance, silent
-from arimajax._runtime.sizes import Target
+from arimajax._runtime.sizes import Target, device_sizes
 
 # R rejects a model with a root inside this radius. Seasonal roots in B^s are held to its power s,
 # but to no more than its twelfth, which would otherwise rule out nearly all of a long season's.
@@ -45,6 +53,19 @@ _SEASONAL_TIERS = _Tier(3, 1, 3), _Tier(5, 1, 6), _Tier(5, 2, 7)
 _SHARE_SAVED = 0.5 / 10
 
 
+# The digits of a kind of program: its season, d, D, whether it takes gaps, and its tier.
+_KINDS = MAX_SEASON + 1, MAX_DIFFERENCES + 1, MAX_SEASONAL_DIFFERENCES + 1, 2, 4
+_NOTHING = Structure._make(np.int32([0, 0, 0, 0, 0, 0, 1, 0]))
+
+
+class Contest(NamedTuple):
+    """What a search settles for each of its candidates."""
+
+    kinds: AnyArray
+    start: Arma  # As wide as `Tiers.padding`.
+    loglik_needed: AnyArray
+
+
 @dataclasses.dataclass(frozen=True)
 class Tiers:
     """The programs of one call.
@@ -53,6 +74,8 @@ class Tiers:
         widths: The most coefficients of each kind. Results are padded to them.
         general: Whether the general program, which is that wide, takes every series.
         draft: Whether it is not optimised. A single fit is then no slower than in an idle tile.
+        fused: Whether they use the Pallas kernel.
+        rows: As for a `Job`. If it is set, a long queue leaves its slowest fits UNFINISHED.
     """
 
     widths: Orders
@@ -61,6 +84,8 @@ class Tiers:
     caller: Caller
     general: bool
     draft: bool = False
+    fused: bool = False
+    rows: int = 0
 
     @classmethod
     def choose(
@@ -87,56 +112,68 @@ class Tiers:
         tiered = repays(tuple(jobs), panel.size, _SHARE_SAVED * seconds)
         return dataclasses.replace(general, general=not tiered)
 
+    def kinds(self, structure: Structure, gaps: AnyArray) -> AnyArray:
+        """For each series, a number that stands for the cheapest program that can fit it."""
+        seasonal = structure.season > 1
+        # Differencing adds to the state only with gaps. Where that is cheap, all D share a program.
+        least = seasonal & ((gaps == 0) | (self.general & (structure.season <= GENERAL_SEASON)))
+        d, D = np.maximum(structure.d, 2), np.maximum(structure.D, least)
+        kind = structure.season.astype(np.int32)
+        for digit, base in zip((d, D, gaps, self._tier(structure)), _KINDS[1:], strict=True):
+            kind = kind * base + digit
+        return kind
+
+    def schedule(self, waiting: dict[int, int]) -> dict[int, int]:
+        """The kinds to run now and the kind that runs each, given how many fits wait for them.
+
+        A queue that is too short to keep an accelerator busy waits while any is longer. If none is,
+        each goes to the widest tier that is needed, so that there are few calls to wait for.
+        """
+        if not self.rows:
+            return {kind: kind for kind in waiting}
+        lanes = device_sizes(1, 1, self.rows, True)[0] * len(devices_of(self.caller))
+        long = {kind: kind for kind, count in waiting.items() if count > LONG_QUEUE * lanes}
+        widest = {kind // _KINDS[-1]: kind for kind in sorted(waiting)}
+        return long or {kind: widest[kind // _KINDS[-1]] for kind in waiting}
+
     def fit(
         self,
         panel: Panel,
         structure: Structure,
         restarts: Restarts | None = None,
-        loglik_needed: AnyArray = None,
         advance: Advance = silent,
+        contest: Contest | None = None,
     ) -> tuple[Estimates, AnyArray]:
         """The estimates of a flat panel, and whether their roots are clear of the unit circle.
 
         By default a series restarts as it would on a program of its own.
         """
-        size, regressors, (gaps, work) = panel.size, panel.regressors, panel.routes()
-        structure = Structure(*(np.broadcast_to(x, size).astype(np.int32) for x in structure))
-        tier = self._tier(structure)
-        # Differencing adds to the state only with gaps. Where that is cheap, all D share a program.
-        least = (structure.season > 1) & (
-            (gaps == 0) | (self.general & (structure.season <= GENERAL_SEASON))
-        )
-        kinds = np.column_stack(
-            [
-                structure.season,
-                tier,
-                np.maximum(structure.d, 2),
-                np.maximum(structure.D, least),
-                gaps,
-            ]
-        )
-        keys = np.ravel_multi_index(tuple(kinds.T), tuple(kinds.max(0, initial=0) + 1))
-        _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+        regressors, (gaps, work) = panel.regressors, panel.routes()
+        if contest is None:
+            structure = Structure(
+                *(np.broadcast_to(x, panel.size).astype(np.int32) for x in structure)
+            )
+            none: AnyArray = np.zeros((1, 0))
+            start = resized_arma(panel.facts.start or Arma(none, none, none, none, 1), self.padding)
+            contest = Contest(self.kinds(structure, gaps), start, np.full(1, -np.inf))
+        present = np.bincount(contest.kinds) > 0
         jobs = []
-        for season, place, d, D, gapped in kinds[first].tolist() or [
-            [1, len(_PLAIN_TIERS), 2, 0, 0]
-        ]:
+        for kind in np.flatnonzero(present).tolist() or [self.kinds(_NOTHING, 0)]:
+            season, d, D, gapped, place = map(int, np.unravel_index(kind, _KINDS))
             bounds, slots = self.widths._replace(d=d, D=D, season=season), None
             if place < len(_tiers_of(season)):
                 plain, seasonal, slots = _tiers_of(season)[place]
                 bounds = Orders(plain, d, plain, seasonal, D, seasonal, season)
             jobs.append(self.job(panel, bounds, bool(gapped), slots))
+        index = (np.cumsum(present) - 1)[contest.kinds] if jobs[1:] else np.int32(0)
 
-        none: AnyArray = np.zeros((1, 0))
-        start = resized_arma(panel.facts.start or Arma(none, none, none, none, 1), self._padding)
-        cold = panel.facts.start is None
         inputs = FitInputs(
             self.limits.aligned(panel.shape),
-            start,
+            contest.start,
             panel.facts.power,
             structure,
-            restarts or Restarts.of(False, cold, True, True),
-            loglik_needed=np.full(1, -np.inf) if loglik_needed is None else loglik_needed,
+            restarts or Restarts.of(False, panel.facts.start is None, True, True),
+            loglik_needed=contest.loglik_needed,
         )
         rows = panel.with_regressors(self._regressors(panel)).rows(inputs)
         found, clear = map_series(
@@ -152,17 +189,20 @@ class Tiers:
             self.caller.dtype,
             slots=slots or sum(bounds.sizes),
             float32=self.precision == "float32",
+            fused=self.fused,
             paired=not self.general,
+            impatient=self.rows > 0,
         )
         job = estimator.job(self._regressors(panel))
         return job._replace(
             function=_fit_padded,
-            settings=(estimator, self._padding),
+            settings=(estimator, self.padding),
             build="draft" if self.draft else "general" if self.general else "shared",
+            rows=self.rows,
         )
 
     @property
-    def _padding(self) -> Orders:
+    def padding(self) -> Orders:
         return Orders.widths(*self.widths.sizes)
 
     def _regressors(self, panel: Panel) -> int:
@@ -173,11 +213,19 @@ class Tiers:
     def _tier(self, structure: Structure) -> AnyArray:
         """Each series' place among the tiers of its season. The one after the last is general."""
         plain, seasonal = np.maximum(structure.p, structure.q), np.maximum(structure.P, structure.Q)
-        needs = np.column_stack([plain, seasonal, sum(structure.sizes)])
+        needs = plain, seasonal, sum(x.astype(np.int16) for x in structure.sizes)
 
         def first_fit(tiers: tuple[_Tier, ...]) -> AnyArray:
-            fits = (needs[:, None] <= np.array(tiers)).all(-1) & (not self.general)
-            return np.where(fits.any(-1), fits.argmax(-1), len(tiers))
+            """Each tier holds all that the one before it does."""
+            return sum(
+                (
+                    (needs[0] > x.plain)
+                    | (needs[1] > x.seasonal)
+                    | (needs[2] > x.slots)
+                    | self.general
+                ).view(np.int8)
+                for x in tiers
+            )
 
         return np.where(structure.season > 1, first_fit(_SEASONAL_TIERS), first_fit(_PLAIN_TIERS))
 

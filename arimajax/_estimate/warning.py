@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from arimajax._estimate.status import Status
 from arimajax._runtime.indexing import compact
+from arimajax._runtime.precision import AnyArray, broadcasting, namespace
 
 Mask = NDArray[np.bool_]
 _SHOWN = 5
@@ -103,13 +104,17 @@ def list_series(mask: Mask, unit: str = "series") -> str:
     return f"{count} ({', '.join(first)}{', ...' if len(rows) > _SHOWN else ''})"
 
 
-def lost_values(y: NDArray[np.float64], exog: NDArray[np.float64]) -> int:
+def lost_values(y: AnyArray, exog: AnyArray) -> int:
     """How many values count as missing because one of their regressors is."""
-    blank = np.isnan(compact(exog)).any(-1)
-    return int(np.sum(np.broadcast_to(blank, exog.shape[:-1]) & ~np.isnan(y))) if blank.any() else 0
+    xp = namespace(y, exog)
+    blank = xp.isnan(compact(exog) if isinstance(exog, np.ndarray) else exog).any(-1)
+    if not blank.any():
+        return 0
+    with broadcasting():
+        return int(xp.sum(xp.broadcast_to(blank, exog.shape[:-1]) & ~xp.isnan(y)))
 
 
-def count_lost_values(y: NDArray[np.float64], exog: NDArray[np.float64]) -> None:
+def count_lost_values(y: AnyArray, exog: AnyArray) -> None:
     """Log their number. A table reports its own, with the names of the columns."""
     if NAMES.get() is None and exog.size and (count := lost_values(y, exog)):
         logging.getLogger("arimajax").warning(

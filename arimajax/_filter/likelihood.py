@@ -16,8 +16,6 @@ from arimajax._runtime.sizes import Target
 from arimajax._runtime.xla import one_kernel
 
 _LARGE = 2.0**64
-# The numbers in a fused kernel's state. Its code grows with them, and they outgrow the registers.
-MAX_FUSED = 512
 # With more numbers than this, copying them at each step costs a CPU much.
 _PAIRED = 64
 
@@ -43,7 +41,10 @@ class Sums(NamedTuple):
 
     @classmethod
     def start(cls, series: Series) -> "Sums":
-        columns, *lanes = series.values.shape[1:]
+        return cls.empty(*series.values.shape[1:])
+
+    @classmethod
+    def empty(cls, columns: int, *lanes: int) -> "Sums":
         return cls(jnp.zeros((columns, columns, *lanes)), jnp.ones(lanes), jnp.zeros(lanes))
 
     def add(self, innovation: Innovation) -> "Sums":
@@ -70,11 +71,27 @@ def run_filter(kind: type[Filter], arma: Arma, series: Series, target: Target) -
 def filter_sums(
     kind: type[Filter], arma: Arma, series: Series, span: tuple[Array, Array], target: Target
 ) -> tuple[Filter, Sums]:
-    def step(carry: tuple[Filter, Sums], series: Series, t: Array) -> tuple[Filter, Sums]:
-        state, innovation = carry[0].step(series, t)
-        return state, carry[1].add(innovation)
+    carry = kind.start(arma, series), Sums.start(series)
+    return add_up(step_with_sums, carry, series, span, target)
 
-    return add_up(step, (kind.start(arma, series), Sums.start(series)), series, span, target)
+
+def step_with_sums(carry: tuple[Filter, Sums], series: Series, t: Array) -> tuple[Filter, Sums]:
+    state, innovation = carry[0].step(series, t)
+    return state, carry[1].add(innovation)
+
+
+def step_with_slope(
+    state: Filter, tangent: Filter, series: Series, t: Array
+) -> tuple[tuple[Filter, Innovation], tuple[Filter, Array, Array, Array]]:
+    """A step of a single column, and the derivatives of the next state, v^2 / F, F and v."""
+
+    def terms(state: Filter) -> tuple[Any, Innovation]:
+        state, innovation = state.step(series, t)
+        square = _weighted(innovation.value, innovation)[0, 0]
+        return (state, square, innovation.variance, innovation.value[0]), innovation
+
+    (state, *_), slopes, innovation = jax.jvp(terms, (state,), (tangent,), has_aux=True)
+    return (state, innovation), slopes
 
 
 def add_up(
@@ -126,34 +143,24 @@ def run_with_slopes(
     def run(
         x: Array, basis: Array, series: Series, span: tuple[Array, Array]
     ) -> tuple[Sums, Slopes]:
-        def step(series: Series, t: Array, carry: Any) -> Any:
+        def step(t: Array, carry: Any) -> Any:
             state, tangents, sums, slopes = carry
-
-            def terms(state: Filter) -> tuple[Any, Innovation]:
-                state, innovation = state.step(series, t)
-                square = _weighted(innovation.value, innovation)[0, 0]
-                return (state, square, innovation.variance, innovation.value[0]), innovation
-
-            (state, *_), (tangents, square, dF, dv), innovation = _push(terms, state, tangents)
+            along = jax.vmap(
+                lambda tangent: step_with_slope(state, tangent, series, t), 0, (None, 0)
+            )
+            (state, innovation), (tangents, square, dF, dv) = along(tangents)
             added = Slopes(square, dF * innovation.weight, _weighted(dv, innovation))
             return state, tangents, sums.add(innovation), jax.tree.map(jnp.add, slopes, added)
 
         n, lanes = len(basis), x.shape[1:]
-        state, tangents, _ = _push(lambda x: (kind.start(model(x), series), None), x, basis)
+        state, tangents = push(lambda x: kind.start(model(x), series), x, basis)
         slopes = Slopes(jnp.zeros((n, *lanes)), jnp.zeros((n, *lanes)), jnp.zeros((n, n, *lanes)))
         carry = state, tangents, Sums.start(series), slopes
         size = sum(leaf.size for leaf in jax.tree.leaves(carry)) // x[0].size
-        if target.fused and kind is Chandrasekhar and size <= MAX_FUSED:
-            from arimajax._filter.fused import fused_loop  # noqa: PLC0415 (Pallas is slow to import)
+        paired = target.paired and kind is Chandrasekhar and size > _PAIRED
+        return time_loop(step, carry, span, len(series.values), target, paired=paired)[2:]
 
-            carry = fused_loop(step, carry, series, span, target)
-        else:
-            paired = target.paired and kind is Chandrasekhar and size > _PAIRED
-            loop = functools.partial(step, series)
-            carry = time_loop(loop, carry, span, len(series.values), target, paired=paired)
-        return carry[2], carry[3]
-
-    return (run if target.fused else one_kernel(run, target))(x, basis, series, series.span)
+    return one_kernel(run, target)(x, basis, series, series.span)
 
 
 def gaussian_loglik(squares: Any, log_det: Any, nobs: Array, log_sigma2: Array) -> Array:
@@ -165,11 +172,6 @@ def _weighted(v: Array, innovation: Innovation) -> Array:
     return v[:, None] * (v * innovation.weight)
 
 
-def _push(
-    function: Callable[[Any], tuple[Any, Any]], point: Any, tangents: Any
-) -> tuple[Any, Any, Any]:
-    """A function's result, its derivative along each stacked tangent, and its second result."""
-    along = jax.vmap(
-        lambda tangent: jax.jvp(function, (point,), (tangent,), has_aux=True), 0, (None, 0, None)
-    )
-    return along(tangents)
+def push(function: Callable[[Array], Carry], x: Array, basis: Array) -> tuple[Carry, Carry]:
+    """A function's result, and its derivative along each row of `basis`."""
+    return jax.vmap(lambda row: jax.jvp(function, (x,), (row,)), 0, (None, 0))(basis)

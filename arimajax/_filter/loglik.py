@@ -58,7 +58,7 @@ def read_model_and_data(params: Any, y: Any, exog: Any) -> tuple[AnyParams, Pane
     y, x = as_data(y, exog)
     as_regressors(None if exog is None else x, y.shape[-1], "time step", params.beta.shape[-1])
     batch = broadcast_batches(params=batch_shape(params), y=y.shape[:-1], exog=x.shape[:-2])
-    return untraced(params), Panel.of(*untraced((y, x)), batch)
+    return untraced(params), Panel.of(*untraced((y, x), fetch=False), batch)
 
 
 def score(params: AnyParams, panel: Panel, caller: Caller) -> Score:

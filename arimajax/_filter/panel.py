@@ -16,9 +16,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
 from arimajax._runtime.batch import align
-from arimajax._runtime.indexing import Index, Key, compact, resized
+from arimajax._runtime.indexing import Index, Key, as_slice, broadcast, compact, resized
 from arimajax._runtime.job import Routes, Rows, at_least_one_step
-from arimajax._runtime.precision import AnyArray, broadcasting, namespace, untraced
+from arimajax._runtime.precision import AnyArray, broadcasting, namespace, on_accelerator, untraced
+from arimajax._runtime.transfers import held_by
 
 # The `gaps` flag of the jobs that `Panel.routes` chooses between, in order.
 GAP_ROUTES = (False, True)
@@ -89,10 +90,10 @@ class Panel:
         return int(self.pieces[0].exog.shape[-1])
 
     def joined(self) -> Piece:
-        """The data as two arrays, which are copies if there is a key or more than one piece."""
+        """The data as two arrays, which may be copies if there is a key or more than one piece."""
         if self.key is None:
             return _join(self.pieces)
-        return _join([Piece(y[self.key], exog[self.key]) for y, exog in self.pieces])
+        return _join([Piece(*(_take(x, self.key) for x in piece)) for piece in self.pieces])
 
     def knowing(self, **facts: Any) -> "Panel":
         return dataclasses.replace(self, facts=self.facts._replace(**facts))
@@ -106,7 +107,7 @@ class Panel:
         )
         if self.key is not None:
             return Panel(self.pieces, rows.shape, tuple(axis[rows] for axis in self.key), facts)
-        pieces = tuple(_spread(untraced(piece), layout) for piece in self.pieces)
+        pieces = tuple(_spread(_fetch_shared(piece, layout), layout) for piece in self.pieces)
         return Panel(pieces, rows.shape, places, facts)
 
     def windows(self, width: int) -> "Panel":
@@ -144,11 +145,23 @@ class Panel:
         y, exog = untraced(self.joined())
         return Panel((Piece(y, resized(exog, count)),), self.shape, None, self.facts)
 
+    def held_by(self, device: Any) -> "Panel":
+        """A flat panel with its data on this accelerator, if any, for many calls to read."""
+        if device is None or not self.size or on_accelerator(self.pieces[0].y):
+            return self
+        arrays = (
+            x if not x.size or not x.strides[0] else held_by(device, x)
+            for x in untraced(self.joined())
+        )
+        return Panel((Piece(*arrays),), self.shape, None, self.facts)
+
     def rows(self, *other: Any) -> Rows:
         """The data and further inputs, as a job takes them."""
         if self.key is not None and len(self.pieces) == 1 and self.length:
             return Rows(tuple(self.pieces[0]), other, self.key)
-        y, exog = map(align, untraced(self.joined()), (1, 2), (self.shape, self.shape))
+        y, exog = map(
+            align, _fetch_shared(self.joined(), self.shape), (1, 2), (self.shape, self.shape)
+        )
         return Rows((at_least_one_step(y, -1), at_least_one_step(exog, -2)), other)
 
     def routes(self, to_the_end: bool = False) -> Routes:
@@ -160,11 +173,11 @@ class Panel:
             return self.facts.routes
         blocks = -(-self.size * self.length * (1 + self.regressors) // _BLOCK)
         if self.key is None or min(blocks, self.size) < 2:
-            found = _find_gaps(*untraced(self.joined()), to_the_end)
+            found = _find_gaps(self.joined(), to_the_end)
             return Routes(*(align(x, 0, self.shape) for x in found))
         bare = dataclasses.replace(self, facts=Facts())
         split = np.array_split(np.arange(self.size), min(blocks, self.size))
-        parts = [_find_gaps(*bare.take(rows).joined(), to_the_end) for rows in split]
+        parts = [_find_gaps(bare.take(rows).joined(), to_the_end) for rows in split]
         return Routes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -179,22 +192,37 @@ def own_copy(*data: AnyArray) -> Piece:
 
 
 @broadcasting()
-def _find_gaps(y: AnyArray, exog: AnyArray, to_the_end: bool) -> Routes:
-    xp = namespace(y, exog)
+def _find_gaps(piece: Piece, to_the_end: bool) -> Routes:
+    y, exog = untraced(piece, fetch=False)
+    xp, batch = namespace(y, exog), np.broadcast_shapes(y.shape[:-1], exog.shape[:-2])
+    if xp is np and not any(np.isnan(compact(x).min(initial=0)) for x in (y, exog)):
+        return Routes(np.zeros(batch, np.int32), np.full(batch, y.shape[-1]))
     observed = ~xp.isnan(y)
     if exog.shape[-1]:
         observed = observed & ~xp.isnan(exog).any(-1)
     count = xp.asarray(xp.count_nonzero(observed, axis=-1))
     if not y.shape[-1]:
-        return Routes(count, count)
+        return untraced(Routes(count, count))
     after = 0 if to_the_end else xp.argmax(observed[..., ::-1], axis=-1)
     span = y.shape[-1] - xp.argmax(observed, axis=-1) - after
-    return Routes(((count > 0) & (count < span)).astype(np.int32), xp.where(count > 0, span, 0))
+    gapped = ((count > 0) & (count < span)).astype(np.int32)
+    return untraced(Routes(gapped, xp.where(count > 0, span, 0)))
+
+
+def _take(x: AnyArray, key: Key) -> AnyArray:
+    """What all rows share stays shared, and rows in order stay where they are."""
+    if isinstance(x, np.ndarray) and len(key[0]) and not any(x.strides[: len(key)]):
+        return np.broadcast_to(x[(0,) * len(key)], (len(key[0]), *x.shape[len(key) :]))
+    return x[as_slice(key[0]) if len(key) == 1 else key]
+
+
+def _fetch_shared(piece: Piece, batch: tuple[int, ...]) -> Piece:
+    """An accelerator keeps an array that has a row for each series. It would repeat any other."""
+    return Piece(*(untraced(x, x.shape[:-n] != batch) for x, n in zip(piece, (1, 2), strict=True)))
 
 
 def _spread(piece: Piece, batch: tuple[int, ...]) -> Piece:
-    y, exog = piece
-    return Piece(*(np.broadcast_to(x, batch + x.shape[-n:]) for x, n in ((y, 1), (exog, 2))))
+    return Piece(*(broadcast(x, batch + x.shape[-n:]) for x, n in zip(piece, (1, 2), strict=True)))
 
 
 def _join(pieces: Sequence[Piece]) -> Piece:

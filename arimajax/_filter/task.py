@@ -29,6 +29,7 @@ class Task(NamedTuple):
     passes: int = 1  # Roughly how often those go over the data.
     to_the_end: bool = True  # Whether missing values at the end must be filtered through.
     shortest: int = SHORTEST
+    stay: bool = False  # As for `map_series`.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +101,9 @@ class Plan:
         inputs = align_params(self.params, self.batch), extras
         rows = Rows((), (None, None, *inputs)) if self.panel is None else self.panel.rows(*inputs)
         jobs = self.jobs((), *settings)
-        return map_series(jobs, rows, self.batch, self.caller, self.routes, crop=crop)
+        return map_series(
+            jobs, rows, self.batch, self.caller, self.routes, crop=crop, stay=self.task.stay
+        )
 
 
 def run_task(

@@ -30,6 +30,8 @@ _SAME_BASIN = 1.0
 _NEEDED_OPTIMISM, _NEEDED_PATIENCE = 50.0, 4
 # A run that gains less than this many tolerances over a window is creeping along a flat ridge.
 _CREEP, _WINDOW = 100.0, 10
+# A queue of more tiles than this is long, and may end with one lane in so many still at work.
+LONG_QUEUE, _LEFT_BEHIND = 2, 4
 
 
 class Evaluation(NamedTuple):
@@ -66,6 +68,8 @@ class Queue(NamedTuple):
     unit: Array  # The smallest change of value that matters statistically.
     size: Array  # How many rows are in use.
     needed: Array | None = None  # A run that will not get below this value is of no interest.
+    # Whether a long queue may end before its slowest problems do. Those get no `evaluations`.
+    impatient: bool = False
 
 
 class Limits(NamedTuple):
@@ -157,7 +161,18 @@ def minimize(
     unsolved = Solution(jnp.zeros_like(x), inf, extra, none > 0, inf, none)
     solutions = jax.tree.map(lambda x: jnp.zeros((capacity, *x.shape[:-1]), x.dtype), unsolved)
     loop = _Loop(row, tile, begin(jnp.full_like(row, -1), x), unsolved, jnp.int32(lanes), solutions)
-    return lax.while_loop(lambda loop: jnp.any(loop.row < queue.size), one_round, loop).solutions
+
+    def going(loop: _Loop) -> Array:
+        busy = loop.row < queue.size
+        return jnp.sum(busy) > left_behind(queue.size, lanes) if queue.impatient else jnp.any(busy)
+
+    with jax.named_scope("rounds"):
+        return lax.while_loop(going, one_round, loop).solutions
+
+
+def left_behind(size: AnyArray, lanes: int) -> AnyArray:
+    """How many problems an impatient queue of this size may leave unsolved."""
+    return (size > LONG_QUEUE * lanes) * (lanes // _LEFT_BEHIND)
 
 
 def _descend(

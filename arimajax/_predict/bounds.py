@@ -7,7 +7,7 @@ import numpy as np
 from arimajax._estimate.result import Fit
 from arimajax._filter.totals import Totals
 from arimajax._model.box_cox import BoxCox
-from arimajax._runtime.precision import AnyArray, namespace
+from arimajax._runtime.precision import AnyArray, namespace, untraced
 
 
 class Extent(NamedTuple):
@@ -22,9 +22,9 @@ class Extent(NamedTuple):
             tally := Totals.unpack(np.moveaxis(state.totals, -1, 0)).tally
         ):
             return cls(tally.negative[..., None] > 0, tally.peak[..., None])
-        xp = namespace(y := fit._y)
+        xp = namespace(y := untraced(fit._data.joined().y, fetch=False))
         peak = xp.max(xp.where(xp.isfinite(y), y, 0), axis=-1, keepdims=True, initial=0)
-        return cls(xp.any(y < 0, axis=-1, keepdims=True), peak)
+        return untraced(cls(xp.any(y < 0, axis=-1, keepdims=True), peak))
 
     def floor(self, box_cox: BoxCox) -> AnyArray:
         """The least value to forecast."""

@@ -1,7 +1,9 @@
 """Forecast a fitted batch."""
 
+import contextlib
 from typing import Any, Literal
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -32,7 +34,9 @@ from arimajax._runtime.precision import (
     AnyArray,
     Caller,
     broadcasting,
+    float64,
     namespace,
+    on_accelerator,
     resolution,
     untraced,
 )
@@ -73,7 +77,7 @@ def forecast(
         raise ValueError(
             "Under Box-Cox a total has no closed form. Add up the draws of arimajax.sample_paths."
         )
-    result = predict(fit, future, corrected, caller, bool(cumulative))
+    result = predict(fit, future, corrected, caller, bool(cumulative), stay=True)
     if not caller.traced:
         warn_of_unknown_effects(fit, future, caller)
         warn_of_missing_forecasts(fit, result.mean, future)
@@ -106,13 +110,21 @@ def read_regressors_after(
 
 
 def predict(
-    fit: Fit, future: AnyArray, corrected: bool, caller: Caller, cumulative: bool = False
+    fit: Fit,
+    future: AnyArray,
+    corrected: bool,
+    caller: Caller,
+    cumulative: bool = False,
+    *,
+    stay: bool = False,
 ) -> Forecast:
+    """`stay` is as for `map_series`."""
     horizon = future.shape[-2]
     steps = horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
-    task = Task(future_moments, (steps, cumulative), 2 * steps)
+    task = Task(future_moments, (steps, cumulative), 2 * steps, stay=stay)
     mean, std = _error_moments(task, fit, horizon, caller)
-    return finish(fit, mean, std, future, corrected, cumulative)
+    with float64() if on_accelerator(mean) else contextlib.nullcontext():
+        return finish(fit, mean, std, future, corrected, cumulative)
 
 
 def _error_moments(task: Task, fit: Fit, horizon: int, caller: Caller) -> tuple[AnyArray, AnyArray]:
@@ -172,6 +184,10 @@ def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
 
 
 def warn_of_missing_forecasts(fit: Fit, mean: AnyArray, future: AnyArray) -> None:
+    if on_accelerator(mean):  # Only the places of NaN are fetched, if there are any.
+        with float64():
+            missing = jnp.isnan(mean)
+        mean = np.where(missing, np.nan, 0) if missing.any() else np.zeros(0)
     if np.isnan(mean).any():
         warn_of_caveats(missing_forecasts(fit.ok, mean, lacks_regressor(fit.params.beta, future)))
 

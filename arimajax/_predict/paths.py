@@ -26,6 +26,7 @@ from arimajax._predict.in_sample import standardised_errors
 from arimajax._predict.moments import final_state, future_mean
 from arimajax._predict.simulate import draw_values, read_key, series_key, series_numbers
 from arimajax._runtime.batch import align
+from arimajax._runtime.emulated import draw
 from arimajax._runtime.inputs import as_integer
 from arimajax._runtime.precision import AnyArray, broadcasting, namespace, untraced
 from arimajax.stats._basics import centred, close_up
@@ -100,7 +101,9 @@ def _paths(
         seen = ~jnp.isnan(residuals)
         pool, n = close_up(centred(residuals, seen), seen), jnp.sum(seen, dtype=jnp.int32)
         size = jnp.sqrt(jnp.sum(pool**2) / n)
-        drawn = pool[(n * jax.random.uniform(key, (horizon, count), jnp.float64)).astype(jnp.int32)]
+        drawn = pool[
+            (n * draw(jax.random.uniform, key, (horizon, count), tile.target)).astype(jnp.int32)
+        ]
         return drawn / jnp.where(size > 0, size, np.nan)
 
     pool = standardised_errors(tile) if bootstrap else None

@@ -25,6 +25,7 @@ from arimajax._model.params import align_params, arma_of, batch_shape, box_cox_o
 from arimajax._model.polynomials import extend, resize
 from arimajax._predict.forecast import regression_effect
 from arimajax._runtime.batch import align, first_steps
+from arimajax._runtime.emulated import draw
 from arimajax._runtime.inputs import (
     MAX_LENGTH,
     as_array,
@@ -102,7 +103,7 @@ def _draw(
     tile: Tile, bits: Array, index: Array, past: Array | None, length: int, kind: Any
 ) -> Array:
     def normal(bits: Array, index: Array) -> Array:
-        return jax.random.normal(series_key(bits, index, kind), (length,), jnp.float64)
+        return draw(jax.random.normal, series_key(bits, index, kind), (length,), tile.target)
 
     params, differences = tile.params, tile.differences
     shocks = jax.vmap(normal, -1, -1)(bits, index) * jnp.sqrt(params.sigma2)

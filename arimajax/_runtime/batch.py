@@ -26,8 +26,12 @@ def map_series(
     *,
     crop: Crop | None = None,
     advance: Advance = silent,
+    stay: bool = False,
 ) -> Any:
-    """Each series' results from the job that it is routed to, with the batch shape in front."""
+    """Each series' results from the job that it is routed to, with the batch shape in front.
+
+    An eager call gives NumPy arrays. With `stay`, a caller of JAX's gets an accelerator's own.
+    """
     routes, crop = routes or Routes(), crop or (lambda results: results)
     if caller.traced:
         return crop(run_traced(jobs, rows, routes, batch, caller))
@@ -36,7 +40,7 @@ def map_series(
         steps = max((x.shape[len(rows.key or batch)] for x in rows.history), default=1)
         own = needs_own(jobs, drafts, routes, batch, steps, caller)
         jobs = [job._replace(build="own") for job in jobs] if own else drafts
-    return run_eager(jobs, rows, routes, batch, caller, advance, crop)
+    return run_eager(jobs, rows, routes, batch, caller, advance, crop, stay)
 
 
 def first_steps(count: int) -> Crop:

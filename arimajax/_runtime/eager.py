@@ -1,5 +1,6 @@
 """Run jobs on arrays that have values: in chunks of one shape, on all cores."""
 
+import contextlib
 import functools
 import math
 import os
@@ -11,18 +12,21 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from arimajax._runtime import transfers
 from arimajax._runtime.cache import from_disk_or
-from arimajax._runtime.devices import devices_of, exchange, on_each, own_rows
-from arimajax._runtime.indexing import Index, Key, broadcast
+from arimajax._runtime.devices import devices_of, exchange, memory_of, on_each, own_rows
+from arimajax._runtime.indexing import Index, as_slice, broadcast, unflatten
 from arimajax._runtime.job import Job, Routes, Rows
-from arimajax._runtime.precision import Caller, float64, is_float
+from arimajax._runtime.precision import AnyArray, Caller, float64, is_float
 from arimajax._runtime.progress import Advance, compiling, progress_bar
-from arimajax._runtime.sizes import Target, one_by_one, stand_in_sizes, tile_and_chunk
-from arimajax._runtime.xla import aligned_zeros, cpu_options
+from arimajax._runtime.sizes import Target, cpu_sizes, device_sizes, one_by_one, stand_in_sizes
+from arimajax._runtime.xla import cpu_options
 
 # A running program cannot be interrupted. So on a CPU one call gets no more than this many numbers
 # of state times time steps, which take under a second to fit, unless a single tile has more.
 _CPU_CALL_WORK = 2**28
+# On an accelerator, a second thread moves the next chunk while one runs.
+DEVICE_THREADS = 2
 
 # The process that first ran a program. A fork inherits this, but not the threads that XLA runs on.
 _first_process: int | None = None
@@ -37,38 +41,42 @@ def run_eager(
     caller: Caller,
     advance: Advance,
     crop: Callable[[Any], Any],
+    stay: bool,
 ) -> Any:
     refuse_fork()
     size = math.prod(batch)
-    layout = batch or (1,)
+    layout, on_cpu = batch or (1,), caller.platform == "cpu"
+    stay = stay and caller.uses_jax and not (on_cpu or caller.collective) and size > 0
 
-    def spread_out(x: NDArray[Any]) -> NDArray[Any]:
+    def spread_out(x: AnyArray) -> AnyArray:
         return broadcast(x if batch else x[None], layout + x.shape[len(batch) :])
 
-    key, history = rows.key, rows.history if rows.key else tuple(map(spread_out, rows.history))
-    rows = Rows(history, jax.tree.map(spread_out, rows.other))
-    route, work = (np.broadcast_to(x, batch).reshape(size) for x in routes)
-    # On a device, a second thread prepares the next chunk while one runs.
-    workers = _cores() if caller.platform == "cpu" else 2
+    history = tuple(map(np.asarray, rows.history)) if on_cpu else rows.history
+    history = history if rows.key else tuple(map(spread_out, history))
+    rows = Rows(history, jax.tree.map(spread_out, rows.other), rows.key)
+    workers = _cores() if on_cpu else DEVICE_THREADS
     devices, mine = devices_of(caller), np.arange(size)[own_rows(caller)]
-    spread = len(devices)
+    spread, ndims = len(devices), (len(rows.key or layout), len(layout))
 
     plans = []
-    for index in np.unique(route[mine]).tolist() or [0]:
-        members = mine[route[mine] == index]
-        members = members[np.argsort(-work[members], kind="stable")]
-        job, ndims = jobs[index], (len(key or layout), len(layout))
+    for job, members in _members(jobs, routes, batch, mine):
         state, data = job.row_size(_chunk_shapes(rows, ndims, 1, job))
-        lanes, capacity = tile_and_chunk(caller.platform, state, data, -(-len(members) // spread))
-        if job.build == "own" and one_by_one(caller.platform, data, size):
-            lanes = capacity = 1
-        if job.build in ("draft", "general") and caller.platform == "cpu":
-            lanes, capacity = stand_in_sizes(lanes, capacity, job.build == "draft")
-        shapes = _chunk_shapes(rows, ndims, capacity * spread, job)
-        if caller.platform == "cpu":
+        if on_cpu:
+            lanes, capacity = cpu_sizes(state, data)
+            if job.build == "own" and one_by_one(data, size):
+                lanes = capacity = 1
+            if job.build in ("draft", "general"):
+                lanes, capacity = stand_in_sizes(lanes, capacity, job.build == "draft")
+            shapes = _chunk_shapes(rows, ndims, capacity * spread, job)
             steps = max((x.shape[1] for x in jax.tree.leaves(shapes.history)), default=1)
             capacity = min(capacity, lanes * max(1, _CPU_CALL_WORK // (lanes * state * steps)))
-        chunks = _split(members, capacity, lanes, workers, spread)
+            chunks = _deal(members, capacity, lanes, workers, spread)
+        else:
+            count = job.rows or -(-len(members) // spread)
+            lanes, capacity = device_sizes(state, data, count, job.queued, memory_of(devices))
+            shapes = _chunk_shapes(rows, ndims, capacity * spread, job)
+            calls = -(-len(members) // (capacity * spread))
+            chunks = np.array_split(members, calls * spread) if calls else []
         plans.append((job, Target(caller.platform, lanes), shapes, chunks))
 
     def prepare(plan: tuple[Any, Target, Rows, list[Index]]) -> Any:
@@ -80,29 +88,49 @@ def run_eager(
         tasks += [(program, shapes, chunks[i : i + spread]) for i in range(0, len(chunks), spread)]
 
     empty, tree = jax.tree.flatten(crop(_no_results(program)))
-    results = [np.empty((size, *x.shape[1:]), x.dtype) for x in empty]
+    results = [np.empty((0 if stay else size, *x.shape[1:]), x.dtype) for x in empty]
+    staying: list[tuple[list[Index], Any]] = []
 
     def run(task: tuple[Any, Rows, list[Index]]) -> int:
         program, shapes, chunks = task
-        places = [np.unravel_index(chunk, layout) for chunk in chunks]
-        sources = [tuple(axis[chunk] for axis in key) for chunk in chunks] if key else places
-        inputs = Rows(
-            jax.tree.map(functools.partial(_gather, sources), rows.history, shapes.history),
-            jax.tree.map(functools.partial(_gather, places), rows.other, shapes.other),
-        )
         counts = np.array(list(map(len, chunks)), np.int32)
         with float64():
-            outputs = jax.tree.leaves(crop(jax.tree.map(np.asarray, program(inputs, counts))))
-        for result, output in zip(results, outputs, strict=True):
-            for chunk, part in zip(chunks, _shares(output, spread), strict=True):
-                result[chunk] = part[: len(chunk)]
-        return sum(map(len, chunks))
+            if on_cpu:
+                outputs = program(transfers.in_buffers(rows, chunks, layout, shapes), counts)
+                outputs = crop(jax.tree.map(np.asarray, outputs))
+            else:
+                outputs = program(transfers.upload(rows, chunks, shapes, devices), counts)
+                outputs = transfers.download(outputs, int(counts.max()), crop, devices, stay)
+        if stay:
+            staying.append((chunks, outputs))
+        else:
+            places = chunks if on_cpu else list(map(as_slice, chunks))
+            for result, output in zip(results, jax.tree.leaves(outputs), strict=True):
+                for place, count, part in zip(
+                    places, counts, transfers.shares(output, spread), strict=True
+                ):
+                    result[place] = part[:count]
+        return int(counts.sum())
 
     for done in _map(run, tasks, workers):
         advance(done)
     exchange(results, caller)
     advance(size - len(mine))
-    return jax.tree.unflatten(tree, [x.reshape(batch + x.shape[1:]) for x in results])
+    with float64() if stay else contextlib.nullcontext():
+        return unflatten(transfers.in_order(staying) if stay else tree.unflatten(results), batch)
+
+
+def _members(
+    jobs: Sequence[Job], routes: Routes, batch: tuple[int, ...], rows: Index
+) -> Iterator[tuple[Job, Index]]:
+    """Each job that is needed and its rows, longest first. Even no rows need a job."""
+    route, work = (np.broadcast_to(x, batch).reshape(-1) for x in routes)
+    route = route[as_slice(rows)]
+    used = np.flatnonzero(np.bincount(route)).tolist() or [0]
+    uneven = np.size(routes.work) > 1 and np.ptp(routes.work) > 0
+    for index in used:
+        members = rows[route == index] if used[1:] else rows
+        yield jobs[index], members[np.argsort(-work[members], kind="stable")] if uneven else members
 
 
 def refuse_fork() -> None:
@@ -168,10 +196,12 @@ def _chunk_shapes(rows: Rows, batch_ndims: tuple[int, int], capacity: int, job: 
 
 @functools.lru_cache(maxsize=1024)
 def _buffer_type(shape: tuple[int, ...], dtype: np.dtype[Any]) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct(shape, np.float64 if is_float(np.empty(0, dtype)) else dtype)
+    """Narrow numbers are quicker to send, and need no program of their own."""
+    wide = np.promote_types(dtype, np.int32) if dtype.kind == "i" else dtype
+    return jax.ShapeDtypeStruct(shape, np.float64 if is_float(np.empty(0, dtype)) else wide)
 
 
-def _split(members: Index, capacity: int, lanes: int, workers: int, devices: int) -> list[Index]:
+def _deal(members: Index, capacity: int, lanes: int, workers: int, devices: int) -> list[Index]:
     """Deal the members out like cards, so that every worker gets its share of the long ones.
 
     Each call takes one chunk for every device.
@@ -179,22 +209,6 @@ def _split(members: Index, capacity: int, lanes: int, workers: int, devices: int
     calls = -(-len(members) // (capacity * devices))
     calls = max(calls, min(-(-calls // workers) * workers, len(members) // (lanes * devices)))
     return [members[first :: calls * devices] for first in range(calls * devices)]
-
-
-def _gather(keys: list[Key], x: NDArray[Any], shape: jax.ShapeDtypeStruct) -> NDArray[Any]:
-    """The rows of each chunk in its part of a buffer, with NaN before a history that is shorter."""
-    buffer = aligned_zeros(shape)
-    for key, part in zip(keys, _shares(buffer, len(keys)), strict=True):
-        rows, part = x[key], part[: len(key[0])]
-        if rows.shape != part.shape:
-            start = part.shape[1] - rows.shape[1]
-            part[:, :start], part = np.nan, part[:, start:]
-        part[...] = rows
-    return buffer
-
-
-def _shares(x: NDArray[Any], devices: int) -> NDArray[Any]:
-    return x.reshape(devices, len(x) // devices, *x.shape[1:])
 
 
 def _cores() -> int:

@@ -1,5 +1,6 @@
 """Index the batch axes of an array as NumPy would, leaving the other axes alone."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -13,6 +14,32 @@ from arimajax._runtime.precision import AnyArray, Tree, namespace
 
 Index = NDArray[np.intp]
 Key = tuple[Index, ...]  # An index for each batch axis, as `np.nonzero` gives them.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Lookup:
+    """An input of a job that stands for `table[index]`. The table may be on an accelerator."""
+
+    table: AnyArray
+    index: Index
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.index), *self.table.shape[1:]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.table.dtype
+
+    def __getitem__(self, key: Key) -> AnyArray:
+        return self.table[self.index[key]]
+
+
+def as_slice(index: Index) -> Index | slice:
+    """A slice if the places are consecutive, so that nothing is gathered."""
+    if len(index) and index[-1] - index[0] == len(index) - 1 and np.all(index[1:] > index[:-1]):
+        return slice(int(index[0]), int(index[-1]) + 1)
+    return index
 
 
 def take(tree: Tree, index: Any) -> Tree:

@@ -114,11 +114,11 @@ def as_series(y: Any, seasonal: bool = False) -> AnyArray:
 
 
 def as_sample(
-    y: Any, exog: Any, seasonal: bool
+    y: Any, exog: Any, seasonal: bool, *, fetch: bool = True
 ) -> tuple[AnyArray, AnyArray, tuple[int, ...], Labels]:
-    """Data to estimate from, their batch shape and their labels."""
+    """Data to estimate from, their batch shape and their labels. `fetch` is as for `untraced`."""
     y, exog, labels = unlabel(y, exog, seasonal)
-    y, exog = untraced(as_data(y, exog))
+    y, exog = untraced(as_data(y, exog), fetch)
     if y.ndim == 2 and y.shape[0] > 1 and y.shape[1] == 1:
         raise ValueError(
             f"y is a column of shape {y.shape}, but time must be the last axis. Pass y[:, 0]."

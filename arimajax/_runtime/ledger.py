@@ -13,7 +13,7 @@ import numpy as np
 
 from arimajax._runtime.job import Job, Routes
 from arimajax._runtime.precision import Caller
-from arimajax._runtime.sizes import stand_in_sizes, tile_and_chunk
+from arimajax._runtime.sizes import cpu_sizes, stand_in_sizes
 
 # A batch of more series than this never takes a stand-in.
 SMALL_BATCH = 128
@@ -35,7 +35,7 @@ def repays(key: Hashable, series: int, seconds: float) -> bool:
 
 def running_time(job: Job, rows: int, steps: int) -> float:
     """A rough number of seconds on one core."""
-    lanes = tile_and_chunk("cpu", job.state, steps + 1, rows)[0]
+    lanes = cpu_sizes(job.state, steps + 1)[0]
     steps = job.padded_length(steps) if job.build == "draft" else steps
     lanes = stand_in_sizes(lanes, lanes, draft := job.build == "draft")[0]
     work = math.ceil(rows / lanes) * lanes * steps * job.state * job.passes

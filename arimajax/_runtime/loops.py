@@ -1,6 +1,7 @@
 """Loops that suit their use: fast ones for running, or ones that reverse mode can differentiate."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,7 +18,9 @@ Result = TypeVar("Result")
 # Reverse mode keeps every step's state up to this many numbers, and recomputes blocks beyond.
 _KEPT = 2**22
 # An accelerator reports back at each turn of a loop with a dynamic bound, so its turns are blocks.
-_BLOCK, UNROLL = 16, 4
+BLOCK, UNROLL = 8, 8
+# It gives new rows to this share of its lanes at a time.
+REFILLED = 1 / 8
 
 
 def at(x: Array, index: Array) -> Array:
@@ -40,26 +43,30 @@ def time_loop(
     """
 
     def in_blocks(
-        start: Any, stop: Any, block: int, unroll: int, wrap: Callable[..., Any]
+        first: Any, count: Any, block: int, unroll: int, wrap: Callable[..., Any]
     ) -> Carry:
-        count = (stop - start + block - 1) // block
-
         def guarded(t: Array, old: Carry) -> Carry:
+            if not length % block:  # The blocks then never begin before time 0.
+                return step(t, old)
             return jax.tree.map(functools.partial(jnp.where, t >= 0), step(t, old), old)
 
         def run(index: Array, carry: Carry) -> Carry:
-            first = stop - (count - index) * block
-            return lax.fori_loop(0, block, lambda t, c: guarded(first + t, c), carry, unroll=unroll)
+            start = first + index * block
+            return lax.fori_loop(0, block, lambda t, c: guarded(start + t, c), carry, unroll=unroll)
 
-        return lax.fori_loop(0, count, wrap(run), carry)
+        with jax.named_scope("blocks"):
+            return lax.fori_loop(0, count, wrap(run), carry)
 
     if not target.reversible:
         if target.platform == "cpu":
             return in_pairs(step, carry, span) if paired else lax.fori_loop(*span, step, carry)
-        return in_blocks(*span, _BLOCK, UNROLL, lambda run: run)
+        count = (span[1] - span[0] + BLOCK - 1) // BLOCK
+        first = jnp.minimum(span[0], length - count * BLOCK)
+        return in_blocks(first, count, BLOCK, UNROLL, lambda run: run)
     if length * sum(x.size for x in jax.tree.leaves(carry)) <= _KEPT:
         return lax.fori_loop(0, length, jax.checkpoint(step, prevent_cse=False), carry)
-    return in_blocks(0, length, int(length**0.5) + 1, 1, jax.checkpoint)
+    block = int(length**0.5) + 1
+    return in_blocks(-(-length % block), -(-length // block), block, 1, jax.checkpoint)
 
 
 def take_lanes(rows: Any, index: Array) -> Any:
@@ -70,7 +77,7 @@ def take_lanes(rows: Any, index: Array) -> Any:
 def refill_lanes(tile: Any, rows: Any, index: Array, changed: Array, target: Target) -> Any:
     """`take_lanes(rows, index)`, given a tile that is right but for the `changed` lanes."""
     if target.platform != "cpu":
-        return take_lanes(rows, index)
+        return _refill_in_groups(tile, rows, index, changed)
 
     def refill(carry: tuple[Any, Array]) -> tuple[Any, Array]:
         tile, pending = carry
@@ -84,6 +91,29 @@ def refill_lanes(tile: Any, rows: Any, index: Array, changed: Array, target: Tar
         return tile, pending & (jnp.arange(len(pending)) != lane)
 
     return lax.while_loop(lambda carry: jnp.any(carry[1]), refill, (tile, changed))[0]
+
+
+def _refill_in_groups(tile: Any, rows: Any, index: Array, changed: Array) -> Any:
+    lanes, group = len(changed), math.ceil(len(changed) * REFILLED)
+    rank = jnp.cumsum(changed, dtype=jnp.int32)
+
+    def refill(turn: Array, tile: Any) -> Any:
+        # Past the last lane that has changed, this is out of bounds.
+        chosen = jnp.searchsorted(
+            rank, turn * group + 1 + jnp.arange(group), method="scan_unrolled"
+        )
+
+        def put(x: Array, new: Array) -> Array:
+            """XLA would transpose the whole tile to scatter along its last axis."""
+            places = jnp.arange(0, x.size, lanes)[:, None] + jnp.where(
+                chosen < lanes, chosen, x.size
+            )
+            return x.ravel().at[places.ravel()].set(new.ravel(), mode="drop").reshape(x.shape)
+
+        return jax.tree.map(put, tile, take_lanes(rows, jnp.take(index, chosen, mode="clip")))
+
+    with jax.named_scope("refills"):
+        return lax.fori_loop(0, (rank[-1] + group - 1) // group, refill, tile)
 
 
 def map_tiles(
@@ -121,5 +151,6 @@ def map_tiles(
     if target.reversible:  # Its loop needs a fixed length, and keeps only the inputs of each tile.
         results = lax.map(jax.checkpoint(visit), (firsts, tiles))
     else:
-        results = lax.fori_loop(0, -(-count // lanes), put, blank(pick(firsts[0]), len(firsts)))
+        with jax.named_scope("tiles"):
+            results = lax.fori_loop(0, -(-count // lanes), put, blank(pick(firsts[0]), len(firsts)))
     return jax.tree.map(lambda x: x.reshape(len(x) * lanes, *x.shape[2:]), results)

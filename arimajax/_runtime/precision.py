@@ -51,15 +51,26 @@ def resolution(x: AnyArray) -> float:
     return float(jnp.finfo(x.dtype if is_float(x) else np.float64).eps)
 
 
-def untraced(tree: Tree) -> Tree:
-    """Every array that has a value, as NumPy."""
+def untraced(tree: Tree, fetch: bool = True) -> Tree:
+    """Every array that has a value, as NumPy. Without `fetch`, an accelerator keeps its own."""
 
-    def fetch(x: Any) -> Any:
-        if isinstance(x, Tracer):
+    def convert(x: Any) -> Any:
+        if isinstance(x, Tracer) or (not fetch and on_accelerator(x)):
             return x
         return multihost_utils.process_allgather(x, tiled=True) if _is_global(x) else np.asarray(x)
 
-    return jax.tree.map(fetch, tree)
+    return jax.tree.map(convert, tree)
+
+
+def platform_of(place: Any) -> str:
+    """Of a device, of the name of a platform, or of None for the default one."""
+    return str(getattr(place, "platform", place or jax.default_backend()))
+
+
+def on_accelerator(x: Any) -> bool:
+    if not isinstance(x, jax.Array) or isinstance(x, Tracer) or _is_global(x):
+        return False
+    return platform_of(next(iter(x.devices()))) != "cpu"
 
 
 def _is_global(x: Any) -> bool:
@@ -98,7 +109,7 @@ class Caller:
 
     @property
     def platform(self) -> str:
-        return str(getattr(self.place, "platform", self.place or jax.default_backend()))
+        return platform_of(self.place)
 
     @property
     def host(self) -> "Caller":
@@ -121,8 +132,12 @@ class Caller:
             dtype = self.dtype if is_float(x) else x.dtype
             if self.traced:
                 return jnp.asarray(x, dtype)
-            if self.uses_jax and isinstance(x, jax.Array) and x.dtype == dtype:
-                return jax.device_put(x, self.device)
+            if (
+                self.uses_jax
+                and isinstance(x, jax.Array)
+                and (x.dtype == dtype or on_accelerator(x))
+            ):
+                return jax.device_put(x if x.dtype == dtype else x.astype(dtype), self.device)
             x = np.asarray(x, dtype)
             return jax.device_put(x, self.device) if self.uses_jax else x
 

@@ -4,20 +4,28 @@ A chunk is the rows that one call of a program takes. A tile is the rows of a ch
 through a filter together, one to a lane.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
 
 # Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
 SHORTEST = 160
-# All in float64 numbers. A CPU tile's state should stay in cache; a device's only has to fit.
+# All in float64 numbers. A CPU tile's state should stay in cache.
 _CPU_CHUNK_DATA, _CPU_ROWS = 2**21, 2048
 # Lanes, and the most state and data of one row that they suit. A larger state fills the vector
 # registers by itself, and long series come in small batches.
 _CPU_LANES = (16 if jax.__version_info__ >= (0, 12) else 32, 32, 2**12), (16, 1500, 2**18)
-DEVICE_TILE = 2**26
-DEVICE_LANES = (2**10, 2**14, 2**17)
-_DEVICE_TILES_PER_CHUNK = 4
+# The lanes of an accelerator, and the most rows that each width is for. A narrow tile spends its
+# time on launching kernels. A wide queue ends on a few slow rows, while most of its lanes are idle.
+DEVICE_LANES = {2**10: 2**10, 2**14: 2**14, 2**17: math.inf}
+QUEUE_LANES = {2**10: 2**10, 2**13: 2**18, 2**15: math.inf}
+_TILES, _QUEUED_TILES, _DEVICE_ROWS = 4, 32, 2**19
+# The shares of an accelerator's memory for the numbers of a tile and of a chunk. A program holds
+# each several times, and two chunks are under way.
+_TILE_SHARE, _CHUNK_SHARE = 1 / 64, 1 / 32
+# In numbers, for a device that does not tell: what JAX takes of a card with 16 GB.
+USUAL_MEMORY = 12 * 10**9 // 8
 
 
 class Target(NamedTuple):
@@ -28,7 +36,6 @@ class Target(NamedTuple):
     traced: bool = False  # Whether it is part of a caller's program, and so may get no rows.
     reversible: bool = False  # Whether reverse-mode derivatives may be asked for.
     forward: bool = False  # Whether forward-mode ones are taken of the whole program.
-    fused: bool = False  # Whether the optimiser's time loop is a Pallas kernel.
     paired: bool = False  # Whether it may take two steps in a turn, which is slower to compile.
 
 
@@ -38,18 +45,31 @@ def round_up(size: int, smallest: int, doublings: int = 1) -> int:
     return smallest << -(-needed // doublings) * doublings
 
 
-def tile_and_chunk(platform: str, state: int, data: int, rows: int) -> tuple[int, int]:
+def cpu_sizes(state: int, data: int) -> tuple[int, int]:
     """The rows of a tile and of a chunk, given the numbers of state and of data in each row.
 
-    On a CPU neither depends on the number of rows, so a new batch size does not compile. A device
-    gets one of a few sizes, because a tile that fills it would waste it on a small batch.
+    Neither depends on the number of rows, so a new batch size does not compile.
     """
-    if platform == "cpu":
-        lanes = next((n for n, *most in _CPU_LANES if state <= most[0] and data <= most[1]), 1)
-        return lanes, max(2 * lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
-    wanted = next((lanes for lanes in DEVICE_LANES if rows <= lanes), DEVICE_LANES[-1])
-    lanes = min(wanted, _power_of_two(DEVICE_TILE // (state + data)))
-    return lanes, lanes * (_DEVICE_TILES_PER_CHUNK if rows > lanes else 1)
+    lanes = next((n for n, *most in _CPU_LANES if state <= most[0] and data <= most[1]), 1)
+    return lanes, max(2 * lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
+
+
+def device_sizes(
+    state: int, data: int, rows: int, queued: bool, memory: int = USUAL_MEMORY
+) -> tuple[int, int]:
+    """The same for an accelerator, where a tile that fills it would waste it on a small batch."""
+    widths = QUEUE_LANES if queued else DEVICE_LANES
+    wanted = next(lanes for lanes, most in widths.items() if rows <= most)
+    lanes = min(wanted, _power_of_two(int(_TILE_SHARE * memory) // (state + data)))
+    room = min(_DEVICE_ROWS, _power_of_two(int(_CHUNK_SHARE * memory) // data))
+    tiles = 1 if rows <= lanes else _QUEUED_TILES if queued else _TILES
+    return lanes, max(lanes, min(tiles * lanes, room))
+
+
+def queue_rows(series: int) -> int:
+    """The rows that the programs of a search are sized for, whatever each call brings."""
+    narrow, wide, *_ = QUEUE_LANES.values()
+    return int(narrow if 4 * series <= narrow else wide)
 
 
 def stand_in_sizes(lanes: int, chunk: int, draft: bool) -> tuple[int, int]:
@@ -57,9 +77,9 @@ def stand_in_sizes(lanes: int, chunk: int, draft: bool) -> tuple[int, int]:
     return (1, 1) if draft else (lanes, min(chunk, 8 * lanes))
 
 
-def one_by_one(platform: str, data: int, rows: int) -> bool:
+def one_by_one(data: int, rows: int) -> bool:
     """Whether a batch would leave so much of a tile idle that a narrow program is worth having."""
-    return platform == "cpu" and 0 < rows <= (4 if data > 2**12 else 1)
+    return 0 < rows <= (4 if data > 2**12 else 1)
 
 
 def _power_of_two(limit: int) -> int:

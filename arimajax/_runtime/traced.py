@@ -8,12 +8,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from arimajax._runtime.emulated import from_words
 from arimajax._runtime.job import Job, Routes, Rows
 from arimajax._runtime.precision import AnyArray, Caller, float64, is_float
 from arimajax._runtime.rowwise import row_types, rowwise
-from arimajax._runtime.sizes import Target, tile_and_chunk
+from arimajax._runtime.sizes import Target, cpu_sizes, device_sizes
 from arimajax._runtime.xla import FEWEST_TRACED_LANES, REVERSIBLE_LANES
 
 
@@ -69,10 +70,12 @@ class _Program:
         size = len(flat[0])
         # An empty batch still needs the shapes of its results.
         filled = [x if size else jnp.zeros((1, *x.shape[1:]), x.dtype) for x in flat]
-        wide = map(_widen, filled, self.packed)
+        wide = (
+            from_words(x, target) if pack else _widen(x)
+            for x, pack in zip(filled, self.packed, strict=True)
+        )
         rows, routes = self.tree.unflatten(
-            _widen(jnp.zeros((max(size, 1), *x[0]), x[1]), False) if x else next(wide)
-            for x in self.empty
+            _widen(jnp.zeros((max(size, 1), *x[0]), x[1])) if x else next(wide) for x in self.empty
         )
         merged = None
         for index, job in self.jobs:
@@ -86,13 +89,11 @@ class _Program:
 
 def _run_job(job: Job, rows: Rows, mine: Array, work: Array, target: Target) -> Any:
     size = len(mine)
-    lanes = tile_and_chunk(target.platform, *job.row_size(rows), size)[0]
-    if target.platform == "cpu" and lanes > 1:
-        lanes = (
-            REVERSIBLE_LANES
-            if target.reversible or target.forward
-            else max(lanes, FEWEST_TRACED_LANES)
-        )
+    if target.platform != "cpu":
+        lanes = device_sizes(*job.row_size(rows), size, job.queued)[0]
+    elif (lanes := cpu_sizes(*job.row_size(rows))[0]) > 1:
+        differentiated = target.reversible or target.forward
+        lanes = REVERSIBLE_LANES if differentiated else max(lanes, FEWEST_TRACED_LANES)
     lanes = min(size, lanes)
     order = jnp.argsort(jnp.where(mine, -work, 1))
     padded = jnp.pad(order, (0, -size % lanes), mode="edge")
@@ -105,9 +106,7 @@ def _run_job(job: Job, rows: Rows, mine: Array, work: Array, target: Target) -> 
 _nested = jax.jit(_Program.run, static_argnums=(0, 1))
 
 
-def _widen(x: Array, packed: bool) -> Array:
-    if packed:
-        return lax.bitcast_convert_type(x, jnp.float64)
+def _widen(x: Array) -> Array:
     return x.astype(jnp.float64) if is_float(x) else x
 
 

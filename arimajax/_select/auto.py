@@ -53,7 +53,7 @@ def auto_fit(
         max_models: The stepwise search takes no neighbours past this many models: 94.
         test, alpha: For `stats.ndiffs`: "kpss" and 0.05.
         seasonal_threshold: For `stats.nsdiffs`: 0.64.
-        precision: As for `fit`.
+        precision, kernel: As for `fit`.
         max_steps, tolerance: As for `fit`, for each candidate: 1000 and 1e-5.
 
     Example:
@@ -64,7 +64,7 @@ def auto_fit(
                [0, 1, 0]], dtype=int32)
     """
     caller = read_caller(y, exog, box_cox)
-    y, exog, batch, labels = as_sample(y, exog, season_length != 1)
+    y, exog, batch, labels = as_sample(y, exog, season_length != 1, fetch=False)
     options = {"criterion": criterion, "search": search, **options}
     model, given = read_search(season_length, options, batch)
     panel = Panel.of(y, exog).knowing(given=given)

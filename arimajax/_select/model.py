@@ -14,6 +14,7 @@ from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status
 from arimajax._filter.panel import Panel
 from arimajax._model.mixed import mix
+from arimajax._runtime.devices import devices_of, holder_of, memory_of
 from arimajax._runtime.indexing import join_padded, take, unflatten
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.progress import Advance, silent
@@ -22,8 +23,9 @@ from arimajax._select.options import Options
 from arimajax._select.search import search
 
 # The series that are searched at a time, which bounds the memory that their candidates take.
-BLOCK = {"cpu": 2**14}
-_DEVICE_BLOCK = 2**17
+BLOCK = 2**14
+# An accelerator takes more, as long as their data fit in this share of its memory.
+_DEVICE_BLOCK, _DEVICE_SHARE = 2**17, 1 / 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,15 +57,21 @@ class Search:
     ) -> list[tuple[Fit, AnyArray]]:
         """The `keep` best models, each with its criterion, or NaN where a series has no more."""
         flat, options = panel.knowing(routes=panel.routes()).take(), Options(**dict(self.options))
-        blocks = max(1, -(-flat.size // BLOCK.get(caller.platform, _DEVICE_BLOCK)))
+        blocks = max(1, -(-flat.size // _block_size(flat, caller)))
         parts = []
         for block in map(flat.take, np.array_split(np.arange(flat.size), blocks)):
-            seasons = np.broadcast_to(self.seasons(block, caller), block.shape)
-            differencing = identify(block, seasons, options, caller)
-            parts.append(search(block, differencing, options, keep, caller, advance))
-        best, candidates = jax.tree.map(join_padded, *parts)
+            held = block.held_by(holder_of(caller))
+            seasons = np.broadcast_to(self.seasons(held, caller), block.shape)
+            differencing = identify(held, seasons, options, caller)
+            parts.append(search(held, differencing, options, keep, caller, advance))
+        best, candidates = jax.tree.map(join_padded, *parts) if parts[1:] else parts[0]
         estimates = best.estimates._replace(params=mix(best.estimates.params, best.structure))
-        record = Recipe.of(self, panel.shape, panel.facts.given), unflatten(candidates, panel.shape)
+        # The kernel serves one call, as it does for `Arima`.
+        recorded = Search(self.season_length, tuple(x for x in self.options if x[0] != "kernel"))
+        record = (
+            Recipe.of(recorded, panel.shape, panel.facts.given),
+            unflatten(candidates, panel.shape),
+        )
         ranks = (take((estimates, best.criterion), (slice(None), rank)) for rank in range(keep))
         return [
             (Fit._of(x, panel, *record), value) for x, value in unflatten(list(ranks), panel.shape)
@@ -86,3 +94,11 @@ class Search:
         if len(again):
             parts.append((again, self.fit(flat.knowing(season=None).take(again), caller, advance)))
         return merge_fits(parts, panel)
+
+
+def _block_size(panel: Panel, caller: Caller) -> int:
+    if caller.platform == "cpu":
+        return BLOCK
+    devices, numbers = devices_of(caller), (panel.length + 1) * (panel.regressors + 1)
+    room = int(_DEVICE_SHARE * memory_of(devices)) // numbers
+    return max(1, min(_DEVICE_BLOCK * len(devices), room))

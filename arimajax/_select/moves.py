@@ -1,4 +1,7 @@
-"""Which models to try. A model here is five integers: p, q, P, Q and the constant."""
+"""Which models to try. A model here is five integers: p, q, P, Q and the constant.
+
+Arrays of models have those five on their first axis, and the series on their last.
+"""
 
 import itertools
 from typing import NamedTuple
@@ -19,13 +22,17 @@ _STEPS = [step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)]
 _MOVES = np.array(
     [(*step, 0, 0, 0) for step in _STEPS]
     + [(0, 0, *step, 0) for step in _STEPS]
-    + [(0, 0, 0, 0, 1), (0, 0, 0, 0, -1)]
-)
-_WAVE = len(_MOVES)
+    + [(0, 0, 0, 0, 1), (0, 0, 0, 0, -1)],
+    np.int8,
+).T[..., None]
+_WAVE = _MOVES.shape[1]
+# The bits of each of the five in a model's code.
+_BITS = 7, 7, 4, 4, 1
+_SHIFTS = np.cumsum([0, *_BITS[:-1]]).tolist()
 
 
 class Bounds(NamedTuple):
-    low: AnyArray  # (series, 5)
+    low: AnyArray  # (5, series)
     high: AnyArray
     total: int
     seasonal_total: int
@@ -48,43 +55,58 @@ class Bounds(NamedTuple):
             may = must = np.full_like(may, options.constant)
         seasonal = options.max_seasonal_order
         return cls(
-            np.column_stack([np.zeros((len(p), 4), int), must]),
-            np.column_stack([p, q, P, Q, may]),
+            np.array([*np.zeros((4, len(p))), must], np.int8),
+            np.array([p, q, P, Q, may], np.int8),
             options.total_order,
             options.total_order if seasonal is None else seasonal,
         )
 
-    def allowed(self, series: AnyArray, models: AnyArray) -> tuple[AnyArray, AnyArray]:
-        """The (series, model) pairs within bounds, from models of shape (series, n, 5)."""
-        inside = (models >= self.low[series, None]) & (models <= self.high[series, None])
-        inside = inside.all(-1) & (models[..., :4].sum(-1) <= self.total)
-        inside &= models[..., 2:4].sum(-1) <= self.seasonal_total
-        return series[np.nonzero(inside)[0]], models[inside]
+    def allow(self, series: AnyArray, models: AnyArray) -> AnyArray:
+        """Which of the models, (5, n, series), are within bounds."""
+        low, high = (x.take(series, 1)[:, None] for x in (self.low, self.high))
+        inside = ((models >= low) & (models <= high)).all(0)
+        plain, seasonal = (x.sum(0, np.int16) for x in (models[:2], models[2:4]))
+        return inside & (plain + seasonal <= self.total) & (seasonal <= self.seasonal_total)
+
+
+def encode(models: AnyArray) -> AnyArray:
+    """An integer for each model. No two that are within bounds share one."""
+    return sum(x.astype(np.int32) << shift for x, shift in zip(models, _SHIFTS, strict=True))
+
+
+def decode(codes: AnyArray) -> AnyArray:
+    fields = zip(_SHIFTS, _BITS, strict=True)
+    return np.array([(codes >> shift).astype(np.int8) & (1 << bits) - 1 for shift, bits in fields])
 
 
 def openings(series: Differencing, bounds: Bounds, options: Options) -> AnyArray:
-    """The first models of each series, (series, n, 5): the start, noise, an AR and an MA."""
+    """The first models of each series, (5, n, series): the start, noise, an AR and an MA."""
     plain = np.where(series.count < _SHORT, 1, 2)
     seasonal = np.where(series.count < FEW, 0, 1)
     given = options.start_p, options.start_q, options.start_P, options.start_Q, None
     usual = plain, plain, seasonal, seasonal, np.ones_like(plain)
-    start = np.column_stack(
+    start = np.array(
         [x if n is None else np.full_like(x, n) for n, x in zip(given, usual, strict=True)]
     )
-    others = np.array([[0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0, 0, 0, 0, 0]])
-    models = np.concatenate([start[:, None], np.broadcast_to(others, (len(start), 4, 5))], axis=1)
-    return np.clip(models, bounds.low[:, None], bounds.high[:, None])
+    others = np.array([[0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0, 0, 0, 0, 0]]).T
+    models = np.concatenate([start[:, None], np.repeat(others[..., None], len(plain), -1)], axis=1)
+    return np.clip(models, bounds.low[:, None], bounds.high[:, None]).astype(np.int8)
 
 
-def neighbours(models: AnyArray, high: AnyArray) -> AnyArray:
+def neighbours(models: AnyArray, may_have_constant: AnyArray) -> AnyArray:
     """As in R, a first term must beat plain noise while it also pays for the constant."""
     moved = models[:, None] + _MOVES
-    first = ~models[:, :4].any(-1)[:, None] & _MOVES[:, :4].any(-1)
-    moved[..., 4] = np.where(first, high[:, 4:], moved[..., 4])
+    first = ~models[:4].any(0) & _MOVES[:4].any(0)
+    moved[4] = np.where(first, may_have_constant, moved[4])
     return moved
 
 
-def grid_waves(options: Options) -> list[AnyArray]:
-    """The whole grid, in waves of (n, 5), so that later models start from simpler ones."""
+def grid_waves(options: Options) -> AnyArray:
+    """The whole grid, (5, n, wave), so that later models start from simpler ones.
+
+    A wave is filled up with models that are out of bounds.
+    """
     models = np.array([(*orders, constant) for orders in options.grid() for constant in (1, 0)])
-    return np.array_split(models, -(-len(models) // _WAVE))
+    waves = np.array_split(models, -(-len(models) // _WAVE))
+    filled = [np.pad(x, ((0, _WAVE - len(x)), (0, 0)), constant_values=-1) for x in waves]
+    return np.array(filled, np.int8).T

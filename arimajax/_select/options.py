@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arimajax._estimate.fit import PRECISIONS, read_limits
+from arimajax._estimate.fit import KERNELS, PRECISIONS, read_limits
 from arimajax._model.orders import (
     MAX_DIFFERENCES,
     MAX_ORDER,
@@ -50,6 +50,7 @@ class Options:
     alpha: float = 0.05
     seasonal_threshold: float = STRONG_SEASON
     precision: str = "float64"
+    kernel: str = "scan"
     max_steps: int = 1000
     # Criteria are compared to a few decimals, so a candidate may stop sooner than a plain fit.
     tolerance: float = 1e-5
@@ -66,6 +67,7 @@ class Options:
         as_choice(self.criterion, "criterion", ("aicc", "aic", "bic", "hqic"))
         as_choice(self.search, "search", ("stepwise", "grid"))
         as_choice(self.precision, "precision", PRECISIONS)
+        as_choice(self.kernel, "kernel", KERNELS)
         as_choice(self.constant, "constant", (None, True, False))
         for name, limit in _LIMITS.items():
             object.__setattr__(self, name, as_integer(getattr(self, name), name, 0, limit))

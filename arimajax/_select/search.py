@@ -1,39 +1,51 @@
-"""The search itself, for one block of series."""
+"""The search itself, for one block of series.
 
-from typing import Any, NamedTuple
+A series tries a wave of candidates, each from its best model so far, and goes on when all of them
+are in. It waits for no other series. The data and the starting points stay where the programs run,
+and a candidate is an index into them with its orders.
+"""
+
+import dataclasses
+from collections import defaultdict
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from arimajax._estimate.candidates import Candidates, Verdict
-from arimajax._estimate.estimation import Estimates
-from arimajax._estimate.result import count_coefficients, criterion, penalty
+from arimajax._estimate.estimation import UNFINISHED
+from arimajax._estimate.result import criterion, penalty
 from arimajax._estimate.starts import Restarts
-from arimajax._estimate.status import Status, first_that_holds, is_ok
-from arimajax._estimate.tiers import Tiers
+from arimajax._estimate.status import Status, is_ok
+from arimajax._estimate.tiers import Contest, Tiers
 from arimajax._filter.panel import Panel
 from arimajax._model.params import resized_arma
+from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
 from arimajax._optimize.driver import Limits
-from arimajax._runtime.indexing import take
-from arimajax._runtime.precision import AnyArray, Caller
+from arimajax._runtime.devices import devices_of, holder_of
+from arimajax._runtime.indexing import Index, Lookup, take
+from arimajax._runtime.precision import AnyArray, Caller, float64, untraced
 from arimajax._runtime.progress import Advance
+from arimajax._runtime.sizes import queue_rows
+from arimajax._runtime.transfers import with_rows, zeros_on
 from arimajax._select.identify import Differencing
-from arimajax._select.moves import Bounds, grid_waves, neighbours, openings
+from arimajax._select.leaders import CandidateFits, Leaders
+from arimajax._select.moves import Bounds, decode, encode, grid_waves, neighbours, openings
 from arimajax._select.options import Options
+from arimajax._select.record import Record
 
 # About as many candidates as a stepwise search fits to a series.
 _USUAL_CANDIDATES = 25
 
 
-class CandidateFits(NamedTuple):
-    """One row for each (series, candidate) pair."""
+class _Waiting(NamedTuple):
+    """Candidates that have yet to be fitted."""
 
-    series: AnyArray
-    structure: Structure
-    estimates: Estimates
-    criterion: AnyArray
-    verdict: AnyArray  # WORSE for every candidate that could be chosen.
+    series: Index
+    codes: AnyArray
+    place: AnyArray
+    loglik_needed: AnyArray
 
 
 def search(
@@ -46,40 +58,33 @@ def search(
 ) -> tuple[CandidateFits, Candidates]:
     """The best few candidates of each series, (series, rank), and the record of them all."""
     state = _Search(panel, differencing, options, keep, caller)
-    everyone = np.arange(panel.size)
-    if options.search == "grid":
-        for wave in grid_waves(options):
-            state.try_models(everyone, np.broadcast_to(wave, (len(everyone), *wave.shape)))
-        advance(len(everyone))
-    else:
-        state.try_models(everyone, openings(differencing, state.bounds, options))
-        active = everyone
-        while len(active):
-            best = state.ranked()[active, 0]
-            # Nothing beats an exact fit, and the simplest models have been tried first.
-            going = state.fits.criterion[best] > -np.inf
-            going &= state.fits.verdict[best] == Verdict.WORSE
-            models = _models(take(state.fits.structure, best[going]))
-            state.try_models(active[going], neighbours(models, state.bounds.high[active[going]]))
-            moved = state.ranked()[active, 0] != best
-            advance(int(np.sum(~moved)))
-            active = active[moved]
+    state.propose(np.arange(panel.size))
+    while True:
+        ready = state.run()
+        while len(ready):
+            going = ready[state.goes_on(ready)]
+            advance(len(ready) - len(going))
+            state.propose(going)
+            ready = going[state.pending[going] == 0]
+        if not state.queues:
+            break
     state.fall_back()
-    return state.outcome(keep)
+    candidates = state.record.candidates(state.best)
+    leaders = state.leaders.ranked()
+    leaders.estimates.evaluations[:] = state.record.evaluations[:, None]
+    return leaders._replace(structure=jax.tree.map(np.int32, leaders.structure)), candidates
 
 
 class _Search:
-    """The candidates tried so far."""
-
-    fits: CandidateFits
+    leaders: Leaders  # From the first fits on.
 
     def __init__(
         self, panel: Panel, differencing: Differencing, options: Options, keep: int, caller: Caller
     ) -> None:
         self.panel, self.differencing, self.options = panel, differencing, options
         self.bounds = Bounds.of(differencing, options, panel.facts.power is not None)
-        limits = Limits(options.tolerance, options.max_steps)
-        self.tiers = Tiers.choose(
+        limits, holder = Limits(options.tolerance, options.max_steps), holder_of(caller)
+        tiers = Tiers.choose(
             panel,
             differencing.season,
             _USUAL_CANDIDATES,
@@ -88,138 +93,155 @@ class _Search:
             options.precision,
             caller,
         )
-        self.keys = np.zeros(0, np.int64)
-        self.keep, self.started = keep, False
+        rows = 0 if holder is None else queue_rows(panel.size // len(devices_of(caller)))
+        self.tiers = dataclasses.replace(tiers, fused=options.kernel == "pallas", rows=rows)
+        self.grid = grid_waves(options) if options.search == "grid" else None
+        self.record, self.keep, self.started = Record(panel.size), keep, False
+        self.queues: dict[int, list[_Waiting]] = defaultdict(list)
+        # For each series: its candidates in the queues, its waves, and the place of its parent.
+        self.pending, self.waves, self.parents = np.zeros((3, panel.size), int)
+        self.parents -= 1
+        blocks = (zeros_on(holder, (panel.size, n)) for n in tiers.padding.sizes)
+        self.starts = Arma(*blocks, 1)  # type: ignore[call-arg]
 
-    def try_models(self, series: AnyArray, models: AnyArray) -> None:
-        """Fit those of the (series, n, 5) models that are allowed and new."""
-        series, models = self.bounds.allowed(series, models)
-        shape = self.panel.size, *(size + 1 for size in self.options.widths.sizes), 2
-        keys = np.ravel_multi_index((series, *models.T), shape)
-        new = np.sort(np.unique(keys, return_index=True)[1])
-        new = new[~np.isin(keys[new], self.keys, assume_unique=True)]
-        if self.started and self.options.search == "stepwise":
-            spent = np.bincount(self.fits.series)[series[new]] + _places(series[new])
-            new = new[spent < self.options.max_models]
-        if self.started and not len(new):
-            return
-        self.keys = np.concatenate([self.keys, keys[new]])
-        series, (p, q, P, Q, constant) = series[new], models[new].T
-        own = take(self.differencing, series)
-        structure = Structure(p, own.d, q, P, own.D, Q, own.season, constant)
-        self.fit(self.panel.take(series), series, structure)
+    @property
+    def best(self) -> CandidateFits:
+        return take(self.leaders.fits, (slice(None), 0))
 
-    def fit(self, panel: Panel, series: AnyArray, structure: Structure) -> Estimates:
-        """Each candidate starts from its series' best model so far. The result is not masked."""
-        structure = Structure(*(np.asarray(x, np.int32) for x in structure))
+    def goes_on(self, series: Index) -> AnyArray:
+        """Whether each has another wave to try."""
+        if self.grid is not None:
+            return self.waves[series] < self.grid.shape[-1]
+        # Nothing beats an exact fit, and the simplest models have been tried first.
+        hopeful = np.isfinite(self.leaders.score[series, 0])
+        return hopeful & (self.best.place[series] != self.parents[series])
+
+    def propose(self, series: Index) -> None:
+        """Queue those models of the next wave that are allowed and new."""
         if self.started:
-            parents = take(self.fits.estimates.params, self.ranked()[series, 0])
-            panel = panel.knowing(start=resized_arma(parents, self.options.widths))
-        # The root check would reject the optima that further starts lead to.
-        restarts, needed = (
-            Restarts.of(False, False, False, True),
-            self.loglik_needed(series, structure),
-        )
-        found, clear = self.tiers.fit(panel, structure, restarts, needed)
-        estimates = found.masked()
-        value = criterion(self.options.criterion, estimates)
-        verdict = first_that_holds(
-            Verdict.WORSE,
-            ((estimates.status == Status.TOO_SHORT) | (value == np.inf), Verdict.TOO_SHORT),
-            (~is_ok(estimates.status), Verdict.FAILED),
-            (
-                (estimates.status == Status.STEP_LIMIT) & (estimates.loglik < needed),
-                Verdict.DROPPED,
-            ),
-            (~clear, Verdict.ROOT_NEAR_CIRCLE),
-        )
-        rows = CandidateFits(series, structure, estimates, value, verdict)
-        if self.started:
-            rows = jax.tree.map(lambda *parts: np.concatenate(parts), self.fits, rows)
-        self.fits, self.started = rows, True
-        return found
+            self.adopt_best(series)
+        if self.grid is not None:
+            models = self.grid[..., self.waves[series]]
+        elif self.started:
+            own = self.best.structure
+            parents = np.array([x[series] for x in (*own.sizes, own.constant)])
+            models = neighbours(parents, self.bounds.high[4, series])
+        else:
+            models = openings(self.differencing, self.bounds, self.options)
+        wanted = self.bounds.allow(series, models)
+        codes = np.where(wanted, encode(models), -1)
+        if self.grid is None:
+            wanted &= self.record.is_new(series, codes)
+        most = self.options.max_models if self.started and self.grid is None else np.inf
+        self.waves[series] += 1
+        series, codes, places = self.record.propose(series, codes, wanted, most)
+        self.pending += np.bincount(series, minlength=self.panel.size)
+        structure = self.structure(series, codes)
+        new = _Waiting(series, codes, places, self.loglik_needed(series, structure))
+        kinds = self.tiers.kinds(structure, self.panel.routes().job[series])
+        for kind in np.flatnonzero(np.bincount(kinds)).tolist():
+            self.queues[kind].append(take(new, np.flatnonzero(kinds == kind)))
 
-    def loglik_needed(self, series: AnyArray, structure: Structure) -> AnyArray:
+    def adopt_best(self, series: Index) -> None:
+        """Make each series' best model the one that its next candidates start from."""
+        best = self.best
+        moved = series[best.place[series] != self.parents[series]]
+        self.parents[moved] = best.place[moved]
+        rows = take(resized_arma(best.estimates.params, self.tiers.padding), moved)
+        self.starts = with_rows(self.starts, moved, rows)
+
+    def structure(self, series: Index, codes: AnyArray) -> Structure:
+        """In narrow integers, which are quicker to send."""
+        (p, q, P, Q, constant), own = decode(codes), self.differencing
+        d, D, season = own.d.astype(np.int8), own.D.astype(np.int8), own.season.astype(np.int16)
+        return Structure(p, d[series], q, P, D[series], Q, season[series], constant)
+
+    def loglik_needed(self, series: Index, structure: Structure) -> AnyArray:
         """The log-likelihood that each candidate needs for a place among the best."""
-        if not self.started or self.options.search == "grid":
+        if not self.started or self.grid is not None:
             return np.full(len(series), -np.inf)
-        ranked = self.ranked(self.keep)[series]
-        rival = take(self.fits, ranked[:, -1])
-        size = _models(structure).sum(1) + rival.estimates.estimated.beta.sum(1) + 1
-        cost = penalty(self.options.criterion, rival.estimates.nobs, size)
-        full = (rival.verdict == Verdict.WORSE) & np.diff(ranked).all(1)
-        return np.where(full, (cost - np.where(full, rival.criterion, 0)) / 2, -np.inf)
+        rival = take(self.leaders.fits, (slice(None), -1))
+        size = _count(structure, rival.estimates.estimated.beta[series]) + 1
+        cost = penalty(self.options.criterion, rival.estimates.nobs[series], size)
+        bar = self.leaders.score[:, -1][series]
+        return np.where(bar < np.inf, (cost - np.where(bar < np.inf, bar, 0)) / 2, -np.inf)
 
-    def ranked(self, keep: int = 1) -> AnyArray:
-        """The rows of each series' best candidates, (series, keep). The last one fills up."""
-        fits = self.fits
-        rejected = fits.verdict != Verdict.WORSE
-        size = count_coefficients(fits.estimates.estimated)
-        order = np.lexsort((size, np.where(rejected, 0, fits.criterion), rejected, fits.series))
-        counts = np.bincount(fits.series, minlength=self.panel.size)
-        last = np.cumsum(counts) - 1
-        return order[np.minimum((last + 1 - counts)[:, None] + np.arange(keep), last[:, None])]
+    def run(self) -> Index:
+        """Fit what is due, and give the series whose wave is thereby complete."""
+        sizes = {kind: sum(len(x.series) for x in parts) for kind, parts in self.queues.items()}
+        due, none = self.tiers.schedule(sizes), np.zeros(0, np.int32)
+        parts = [part for kind in due for part in self.queues.pop(kind)]
+        waiting = _Waiting(*map(np.concatenate, zip(_Waiting(*[none] * 4), *parts, strict=True)))
+        counts = [sizes[kind] for kind in due]
+        kinds = np.repeat(np.array(list(due.values()), int), counts)
+        fits = self.fit(self.panel.take(waiting.series), waiting, kinds)
+
+        series, left = waiting.series, np.flatnonzero(fits.estimates.evaluations == UNFINISHED)
+        own = np.repeat(np.array(list(due), int), counts)[left]
+        for kind in np.unique(own).tolist():  # They start again, at the head of their queue.
+            self.queues[kind].append(take(waiting, left[own == kind]))
+        fits.verdict[left], fits.estimates.evaluations[left] = Verdict.UNUSED, 0
+        self.enter(series, fits)
+        done = np.bincount(series[fits.verdict != Verdict.UNUSED], minlength=self.panel.size)
+        self.pending -= done
+        return np.flatnonzero((done > 0) & (self.pending == 0))
+
+    def fit(self, panel: Panel, waiting: _Waiting, kinds: AnyArray) -> CandidateFits:
+        """The estimates are not masked."""
+        structure, needed = self.structure(*waiting[:2]), waiting.loglik_needed
+        start = jax.tree.map(lambda table: Lookup(table, waiting.series), self.starts)
+        return self.fit_models(panel, structure, Contest(kinds, start, needed * 1.0), waiting.place)
+
+    def fit_models(
+        self, panel: Panel, structure: Structure, contest: Contest, places: AnyArray
+    ) -> CandidateFits:
+        # The root check would reject the optima that further starts lead to.
+        restarts = Restarts.of(False, False, False, True)
+        found, clear = self.tiers.fit(panel, structure, restarts, contest=contest)
+        size, ok = _count(structure, found.estimated.beta), is_ok(found.status)
+        loglik = np.where(ok, found.loglik, np.nan)
+        value = criterion(self.options.criterion, found._replace(loglik=loglik), size)
+        verdict = np.where(clear, np.int8(Verdict.WORSE), np.int8(Verdict.ROOT_NEAR_CIRCLE))
+        verdict[(found.status == Status.STEP_LIMIT) & (loglik < contest.loglik_needed)] = (
+            Verdict.DROPPED
+        )
+        verdict[~ok] = Verdict.FAILED
+        verdict[(found.status == Status.TOO_SHORT) | (value == np.inf)] = Verdict.TOO_SHORT
+        return CandidateFits(structure, found, value, verdict, size, places)
+
+    def enter(self, series: Index, fits: CandidateFits) -> None:
+        if not self.started:
+            self.leaders, self.started = Leaders(fits, self.panel.size, self.keep), True
+        self.record.add(series, fits)
+        self.leaders.offer(series, fits)
 
     def fall_back(self) -> None:
         """Give a series that is too short for every candidate its mean alone."""
-        short = np.flatnonzero(self.fits.verdict[self.ranked()[:, 0]] == Verdict.TOO_SHORT)
+        short = np.flatnonzero(self.best.verdict == Verdict.TOO_SHORT)
         if not len(short):
             return
-        zeros = np.zeros_like(short)
-        structure = Structure._make([*[zeros] * 6, self.differencing.season[short], zeros + 1])
+        models = np.broadcast_to(np.int8([0, 0, 0, 0, 1])[:, None, None], (5, 1, len(short)))
+        _, codes, places = self.record.propose(short, encode(models), models[4] > 0, np.inf)
+        structure = self.structure(short, codes)
+        structure = structure._replace(d=structure.p, D=structure.p)
         # Regressors that are zero are dropped, and their gaps still count.
-        y, exog = (few := self.panel.take(short)).joined()
-        found = self.fit(Panel.of(y, exog * 0).knowing(**few.facts._asdict()), short, structure)
-        rows = np.arange(len(self.fits.series))[-len(short) :]
-        estimates = self.fits.estimates
+        with float64():
+            y, exog = untraced((few := self.panel.take(short)).joined())
+        panel = Panel.of(y, exog * 0).knowing(**few.facts._asdict())
+        start = jax.tree.map(lambda table: Lookup(table, short), self.starts)
+        contest = Contest(self.tiers.kinds(structure, few.routes().job), start, np.full(1, -np.inf))
+        fits = self.fit_models(panel, structure, contest, places)
+        found = fits.estimates
         # Values that are all the same, and too few to be believed, say nothing about the spread.
-        alike = found.status == Status.TOO_SHORT
-        blind = rows[alike]
-        for leaf, values in zip(
-            *map(jax.tree.leaves, (estimates.params, found.params)), strict=True
-        ):
-            leaf[blind] = values[alike]
-        estimates.params.sigma2[blind], estimates.loglik[blind] = np.inf, -np.inf
-        estimates.status[blind], estimates.variance_correction[blind] = Status.CONVERGED, 1
-        self.fits.criterion[blind], estimates.remaining_gain[blind] = np.inf, 0
-        self.fits.verdict[rows[is_ok(estimates.status[rows])]] = Verdict.WORSE
-
-    def outcome(self, keep: int) -> tuple[CandidateFits, Candidates]:
-        fits, ranked = self.fits, self.ranked(keep)
-        best = ranked[:, 0]
-        verdict = fits.verdict.copy()
-        verdict[best[verdict[best] == Verdict.WORSE]] = Verdict.CHOSEN
-        # Ranks past a series' last acceptable candidate repeat its best, and count for nothing.
-        spare = (fits.verdict[ranked] != Verdict.WORSE) | (np.diff(ranked, prepend=-1) == 0)
-        leaders = take(fits, np.where(spare, best[:, None], ranked))
-        leaders = leaders._replace(criterion=np.where(spare, np.nan, leaders.criterion))
-        leaders.estimates.evaluations[:] = np.bincount(fits.series, fits.estimates.evaluations)[
-            :, None
-        ]
-
-        order = np.argsort(fits.series, kind="stable")
-        where = fits.series[order], _places(fits.series[order])
-
-        def table(x: AnyArray, dtype: Any) -> AnyArray:
-            shape = len(best), where[1].max(initial=0) + 1, *x.shape[1:]
-            result = np.full(shape, np.nan if dtype is float else 0, dtype)
-            result[where] = x[order]
-            return result
-
-        candidates = Candidates(
-            table(fits.structure.stacked()[:, :6], np.int8),
-            table(fits.structure.constant, bool),
-            table(fits.criterion, float),
-            table(fits.estimates.status, np.int8),
-            table(verdict, np.int8),
-        )
-        return leaders, candidates
+        blind = found.status == Status.TOO_SHORT
+        found.params.sigma2[blind], found.loglik[blind] = np.inf, -np.inf
+        found.status[blind], found.variance_correction[blind] = Status.CONVERGED, 1
+        fits.criterion[blind], found.remaining_gain[blind] = np.inf, 0
+        fits.verdict[is_ok(found.status)] = Verdict.WORSE
+        self.enter(short, fits)
 
 
-def _models(structure: Structure) -> AnyArray:
-    return np.column_stack([*structure.sizes, structure.constant])
-
-
-def _places(series: AnyArray) -> AnyArray:
-    """Each row's place among those of its series, for sorted `series`."""
-    return np.arange(len(series)) - np.searchsorted(series, series)
+def _count(structure: Structure, regressors: AnyArray) -> AnyArray:
+    """The coefficients that are estimated, given which of the regressors are."""
+    count = sum(structure.sizes, structure.constant.astype(np.int32))
+    return count + regressors.sum(-1, np.int32) if regressors.shape[-1] else count

@@ -13,6 +13,7 @@ from jax import Array, lax
 from arimajax._filter.series import fill_forward
 from arimajax._model.orders import MAX_SEASON
 from arimajax._model.polynomials import resize, shift
+from arimajax._runtime.emulated import median
 from arimajax._runtime.inputs import as_integer
 from arimajax._runtime.per_series import per_series
 from arimajax._runtime.precision import AnyArray
@@ -182,6 +183,6 @@ def _interpolate(x: Array, observed: Array) -> Array:
 
 def _bisquare(remainder: Array, observed: Array) -> Array:
     size = jnp.abs(remainder)
-    limit = jnp.maximum(6 * jnp.nanmedian(jnp.where(observed, size, jnp.nan)), 1e-12)
+    limit = jnp.maximum(6 * median(jnp.where(observed, size, jnp.nan)), 1e-12)
     weights = jnp.where(size <= 0.001 * limit, 1, (1 - (size / limit) ** 2) ** 2)
     return jnp.where(observed & (size <= 0.999 * limit), weights, 0)

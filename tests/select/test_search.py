@@ -256,7 +256,7 @@ def test_batch_edges_blocks_and_padding(monkeypatch, capsys):
     for count in (0, 1, 255, 256, 257):
         assert_same(aj.auto_fit(y[::-1][:count]), whole[::-1][:count])
     assert aj.forecast(aj.auto_fit(y[:0]), 3).mean.shape == (0, 3)
-    monkeypatch.setitem(model.BLOCK, "cpu", 9)
+    monkeypatch.setattr(model, "BLOCK", 9)
     padded = aj.auto_fit(np.pad(y[:30], ((0, 0), (40, 0)), constant_values=np.nan), progress=True)
     assert_same(padded, whole[:30])
     np.testing.assert_equal(aj.candidates(padded).count, aj.candidates(whole).count[:30])
