@@ -7,7 +7,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import arimajax as aj
-from arimajax._runtime import eager
+from arimajax._runtime import transfers
 
 
 def walks():
@@ -33,8 +33,8 @@ if __name__ == "__main__":
             coordinator_bind_address=address,
             cluster_detection_method="deactivate",
         )
-    rows, gather = [], eager._gather
-    eager._gather = lambda keys, *rest: (
+    rows, gather = [], transfers._gather
+    transfers._gather = lambda keys, *rest: (
         rows.append([len(key[0]) for key in keys]) or gather(keys, *rest)
     )
     y, mesh = walks(), Mesh(np.array(jax.devices()), "series")

@@ -26,7 +26,7 @@ def in_two_precisions(
 ) -> Solution:
     """Like `minimize`. Every value in the result comes from float64."""
     single = jax.tree.map(lambda x: x.astype(jnp.float32) if is_float(x) else x, queue[:-1])
-    single = Queue(*single, queue.impatient)._replace(size=queue.size.astype(jnp.int32))
+    single = Queue._make((*single, queue.impatient))._replace(size=queue.size.astype(jnp.int32))
     loose = Limits(_at_least(limits, _SINGLE).tolerance.astype(jnp.float32), limits.max_steps)
     with jax.enable_x64(False):
         rough = minimize(objective, single, optimizer, loose, target)

@@ -117,7 +117,7 @@ def run_eager(
     exchange(results, caller)
     advance(size - len(mine))
     with float64() if stay else contextlib.nullcontext():
-        return unflatten(transfers.in_order(staying) if stay else tree.unflatten(results), batch)
+        return unflatten(transfers.in_order(staying) if stay else jax.tree.unflatten(tree, results), batch)
 
 
 def _members(

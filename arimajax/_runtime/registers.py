@@ -36,7 +36,7 @@ class Threads(NamedTuple):
         """`x` in each thread. A loop cannot start from a constant, which is laid out otherwise."""
         if np.shape(x):
             return cast(Array, x)
-        return (self.loaded * np.int32(0)).astype(x.dtype) + x
+        return (self.loaded * np.int32(0)).astype(x.dtype) + cast(Array, x)
 
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
         """`function` of pytrees of registers, and of constants."""
@@ -45,8 +45,8 @@ class Threads(NamedTuple):
         types = [
             jax.ShapeDtypeStruct(x.shape, x.flat[0].dtype if x.size else _float()) for x in leaves
         ]
-        program, results = jax.make_jaxpr(function, return_shape=True)(*tree.unflatten(types))
-        return jax.tree.structure(results).unflatten(self._replay(program, *leaves))
+        program, results = jax.make_jaxpr(function, return_shape=True)(*jax.tree.unflatten(tree, types))
+        return jax.tree.unflatten(jax.tree.structure(results), self._replay(program, *leaves))
 
     def loop(self, step: Callable[[Array, Carry], Carry], carry: Carry, *span: Any) -> Carry:
         """A `fori_loop` over a pytree of registers. Those that no step changes stay outside it."""
@@ -57,7 +57,7 @@ class Threads(NamedTuple):
             filled = numbers.copy()
             filled[moving] = registers(state)
             parts = np.split(filled, np.cumsum([x.size for x in leaves])[:-1])
-            return tree.unflatten(map(np.reshape, parts, map(np.shape, leaves)))
+            return jax.tree.unflatten(tree, map(np.reshape, parts, map(np.shape, leaves)))
 
         def advance(t: Array, state: list[Array]) -> list[Array]:
             return list(map(self.vector, _flat(jax.tree.leaves(step(t, whole(state))))[moving]))
@@ -67,8 +67,8 @@ class Threads(NamedTuple):
 
         types = [jax.ShapeDtypeStruct(self.loaded.shape, x.dtype) for x in numbers]
         jax.make_jaxpr(find_moving)(np.int32(0), types)
-        bounds = (jnp.asarray(x, np.int32) for x in span)
-        return whole(lax.fori_loop(*bounds, advance, list(map(self.vector, numbers[moving]))))
+        first, stop = (jnp.asarray(x, np.int32) for x in span)
+        return whole(lax.fori_loop(first, stop, advance, list(map(self.vector, numbers[moving]))))
 
     def _replay(self, program: Any, *inputs: Registers) -> list[Registers]:
         jaxpr = program.jaxpr
@@ -89,6 +89,8 @@ class Threads(NamedTuple):
         return list(map(read, jaxpr.outvars))
 
     def _apply(self, equation: Any, *inputs: Registers) -> list[Registers]:
+        if not equation.outvars:
+            return []
         name, params, result = equation.primitive.name, equation.params, equation.outvars[0].aval
         if name in ("jit", "custom_jvp_call"):
             return self._replay(params["jaxpr" if name == "jit" else "call_jaxpr"], *inputs)
@@ -172,7 +174,7 @@ def _select(which: Number, no: Number, yes: Number) -> Number:
         return yes if which else no
     if no is yes or (_is(no, 0) and _is(yes, 0)):
         return no
-    return lax.select(*jnp.broadcast_arrays(which, yes, no))
+    return lax.select(*jnp.broadcast_arrays(which, cast(Array, yes), cast(Array, no)))
 
 
 def _convert(x: Number, dtype: np.dtype[Any]) -> Number:

@@ -92,7 +92,7 @@ def upload(rows: Rows, chunks: list[Index], shapes: Rows, devices: tuple[Any, ..
         else:
             picked.append(_pick(x, prepared(index, held), batch_ndim, len(devices)))
     sent = send(picked, by_rows(devices))
-    return tree.unflatten(on_device(_fill, sent, shapes=tuple(leaves), devices=devices))
+    return jax.tree.unflatten(tree, on_device(_fill, sent, shapes=tuple(leaves), devices=devices))
 
 
 def _pick(x: NDArray[Any], index: Index | slice, batch_ndim: int, devices: int) -> NDArray[Any]:
@@ -126,7 +126,7 @@ def in_order(parts: list[tuple[list[Index], Tree]]) -> Tree:
     return jax.tree.map(lambda *x: jnp.concatenate(x)[index], *(results for _, results in parts))
 
 
-def held_by(device: Any, x: NDArray[Any]) -> Array:
+def held_by(device: Any, x: NDArray[Any]) -> AnyArray:
     """An array that calls can pick rows from without sending them again."""
     with float64():
         return send(x, device)

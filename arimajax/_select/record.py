@@ -30,7 +30,7 @@ class Record:
         wanted = wanted & (places < most)
         counts = wanted.sum(0, np.int32)
         self.counts[series] += counts
-        if (needed := self.counts.max(initial=0)) > self._codes.shape[1]:
+        if (needed := int(self.counts.max(initial=0))) > self._codes.shape[1]:
             self._codes = resized(self._codes, 2 * needed)
         series, codes, places = np.repeat(series, counts), codes.T[wanted.T], places.T[wanted.T]
         self._codes[series, places] = codes + 1
@@ -46,7 +46,7 @@ class Record:
         self._parts.append((series, fits.place, *columns))
 
     def candidates(self, best: CandidateFits) -> Candidates:
-        shape = len(self.counts), max(self.counts.max(initial=0), 1)
+        shape = len(self.counts), int(self.counts.max(initial=1))
         words, criterion = np.zeros(shape, np.int64), np.full(shape, np.nan)
         status, verdict = np.zeros((2, *shape), np.int8)
         for series, places, *columns in self._parts:

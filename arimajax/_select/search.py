@@ -171,7 +171,7 @@ class _Search:
         sizes = {kind: sum(len(x.series) for x in parts) for kind, parts in self.queues.items()}
         due, none = self.tiers.schedule(sizes), np.zeros(0, np.int32)
         parts = [part for kind in due for part in self.queues.pop(kind)]
-        waiting = _Waiting(*map(np.concatenate, zip(_Waiting(*[none] * 4), *parts, strict=True)))
+        waiting = _Waiting(*map(np.concatenate, zip([none] * 4, *parts, strict=True)))
         counts = [sizes[kind] for kind in due]
         kinds = np.repeat(np.array(list(due.values()), int), counts)
         fits = self.fit(self.panel.take(waiting.series), waiting, kinds)

@@ -76,7 +76,7 @@ class StandIn:
             return results
 
         with (
-            mock.patch.object(precision, "platform_of", lambda _: "gpu"),
+            mock.patch.object(precision, "platform_of", return_value="gpu"),
             mock.patch.object(devices, "USUAL_MEMORY", self.memory),
             mock.patch.multiple(eager, _compile=self.timed(self.stub), DEVICE_THREADS=1),
             mock.patch.multiple(
