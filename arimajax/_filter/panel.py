@@ -16,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from arimajax._model.polynomials import Arma
 from arimajax._model.structure import Structure
 from arimajax._runtime.batch import align
+from arimajax._runtime.cores import float_copy, has_nan
 from arimajax._runtime.indexing import Index, Key, as_slice, broadcast, compact, resized
 from arimajax._runtime.job import Routes, Rows, at_least_one_step
 from arimajax._runtime.precision import AnyArray, broadcasting, namespace, on_accelerator, untraced
@@ -184,9 +185,7 @@ class Panel:
 def own_copy(*data: AnyArray) -> Piece:
     """`y` and `exog`, in arrays that later changes to the caller's cannot reach."""
     return Piece._make(
-        np.broadcast_to(np.array(compact(x), np.float64, order="C"), x.shape)
-        if isinstance(x, np.ndarray)
-        else x
+        np.broadcast_to(float_copy(compact(x)), x.shape) if isinstance(x, np.ndarray) else x
         for x in data
     )
 
@@ -195,7 +194,7 @@ def own_copy(*data: AnyArray) -> Piece:
 def _find_gaps(piece: Piece, to_the_end: bool) -> Routes:
     y, exog = untraced(piece, fetch=False)
     xp, batch = namespace(y, exog), np.broadcast_shapes(y.shape[:-1], exog.shape[:-2])
-    if xp is np and not any(np.isnan(compact(x).min(initial=0)) for x in (y, exog)):
+    if xp is np and not any(has_nan(compact(x)) for x in (y, exog)):
         return Routes(np.zeros(batch, np.int32), np.full(batch, y.shape[-1]))
     observed = ~xp.isnan(y)
     if exog.shape[-1]:

@@ -5,7 +5,6 @@ import functools
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from arimajax._runtime import transfers
 from arimajax._runtime.cache import from_disk_or
+from arimajax._runtime.cores import cores, in_threads
 from arimajax._runtime.devices import devices_of, exchange, memory_of, on_each, own_rows
 from arimajax._runtime.indexing import Index, as_slice, broadcast, unflatten
 from arimajax._runtime.job import Job, Routes, Rows
@@ -54,7 +54,7 @@ def run_eager(
     history = tuple(map(np.asarray, rows.history)) if on_cpu else rows.history
     history = history if rows.key else tuple(map(spread_out, history))
     rows = Rows(history, jax.tree.map(spread_out, rows.other), rows.key)
-    workers = _cores() if on_cpu else DEVICE_THREADS
+    workers = cores() if on_cpu else DEVICE_THREADS
     devices, mine = devices_of(caller), np.arange(size)[own_rows(caller)]
     spread, ndims = len(devices), (len(rows.key or layout), len(layout))
 
@@ -84,7 +84,9 @@ def run_eager(
         return _compile(*plan[:2], tree, tuple(leaves), devices)
 
     tasks: list[tuple[Any, Rows, list[Index]]] = []
-    for program, (*_, shapes, chunks) in zip(_map(prepare, plans, workers), plans, strict=True):
+    for program, (*_, shapes, chunks) in zip(
+        in_threads(prepare, plans, workers), plans, strict=True
+    ):
         tasks += [(program, shapes, chunks[i : i + spread]) for i in range(0, len(chunks), spread)]
 
     empty, tree = jax.tree.flatten(crop(_no_results(program)))
@@ -112,12 +114,14 @@ def run_eager(
                     result[place] = part[:count]
         return int(counts.sum())
 
-    for done in _map(run, tasks, workers):
+    for done in in_threads(run, tasks, workers):
         advance(done)
     exchange(results, caller)
     advance(size - len(mine))
     with float64() if stay else contextlib.nullcontext():
-        return unflatten(transfers.in_order(staying) if stay else jax.tree.unflatten(tree, results), batch)
+        return unflatten(
+            transfers.in_order(staying) if stay else jax.tree.unflatten(tree, results), batch
+        )
 
 
 def _members(
@@ -145,17 +149,6 @@ def refuse_fork() -> None:
         )
 
 
-def _map(function: Callable[[Any], Any], items: list[Any], workers: int) -> Iterator[Any]:
-    if min(workers, len(items)) < 2:
-        yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield from pool.map(function, items)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # An interruption waits for no call.
-
-
 @functools.lru_cache(maxsize=128)
 def _compile(
     job: Job, target: Target, tree: Any, shapes: tuple[Any, ...], devices: tuple[Any, ...]
@@ -167,7 +160,7 @@ def _compile(
         run.__name__ = name
         program = jax.jit(on_each(run, devices))
         counts = jax.ShapeDtypeStruct((len(devices),), np.int32)
-        options = cpu_options(job.build != "draft", _cores()) if target.platform == "cpu" else None
+        options = cpu_options(job.build != "draft", cores()) if target.platform == "cpu" else None
         with compiling():
             return program.lower(tree.unflatten(shapes), counts).compile(options)
 
@@ -209,7 +202,3 @@ def _deal(members: Index, capacity: int, lanes: int, workers: int, devices: int)
     calls = -(-len(members) // (capacity * devices))
     calls = max(calls, min(-(-calls // workers) * workers, len(members) // (lanes * devices)))
     return [members[first :: calls * devices] for first in range(calls * devices)]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

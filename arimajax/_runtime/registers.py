@@ -45,7 +45,9 @@ class Threads(NamedTuple):
         types = [
             jax.ShapeDtypeStruct(x.shape, x.flat[0].dtype if x.size else _float()) for x in leaves
         ]
-        program, results = jax.make_jaxpr(function, return_shape=True)(*jax.tree.unflatten(tree, types))
+        program, results = jax.make_jaxpr(function, return_shape=True)(
+            *jax.tree.unflatten(tree, types)
+        )
         return jax.tree.unflatten(jax.tree.structure(results), self._replay(program, *leaves))
 
     def loop(self, step: Callable[[Array, Carry], Carry], carry: Carry, *span: Any) -> Carry:

@@ -87,8 +87,6 @@ def test_a_fused_search_tries_and_chooses_the_same_models(own_programs, programs
 
 def test_a_fused_backtest_gives_the_same_forecasts(programs):
     y = dense.draw(np.random.default_rng(0), aj.Params(ma=[0.5], d=1), 50, (3,))
-    scan, fused = (
-        aj.backtest(y, (0, 1, 1), n_origins=4, kernel=x) for x in ("scan", "pallas")
-    )
+    scan, fused = (aj.backtest(y, (0, 1, 1), n_origins=4, kernel=x) for x in ("scan", "pallas"))
     assert any(getattr(job.function, "fused", False) for job, *_ in programs)
     np.testing.assert_allclose(fused.forecast, scan.forecast, rtol=0, atol=1e-8)
