@@ -5,10 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from arimajax._optimize.bfgs import bfgs
-from arimajax._optimize.driver import Evaluation, Limits, Queue, minimize
+from arimajax._optimize.driver import Evaluation, Limits, Queue, left_behind, minimize
 from arimajax._optimize.linear import eliminate
 from arimajax._runtime.precision import float64
 from arimajax._runtime.sizes import Target
+from benchmarks.deviceless.replay import play_queue
 
 
 class Valleys:
@@ -32,6 +33,25 @@ def test_more_problems_than_lanes_are_each_solved():
         solution = minimize(Valleys(), queue, bfgs(0.7), Limits(1e-16, 500), Target("cpu", 4))
     assert np.all(solution.converged)
     np.testing.assert_allclose(solution.point, np.column_stack([a, a**2]), atol=1e-4)
+
+
+def test_an_impatient_queue_leaves_only_its_last_few_and_changes_no_other():
+    a, lanes = np.linspace(-1.5, 1.5, 40), 8
+    with float64():
+        queue = Queue(jnp.asarray(a), jnp.zeros((40, 2)), jnp.full(40, 1e3), jnp.int32(40))
+        whole, cut = (
+            jax.device_get(
+                minimize(Valleys(), x, bfgs(0.7), Limits(1e-16, 500), Target("gpu", lanes))
+            )
+            for x in (queue, queue._replace(impatient=True))
+        )
+    finished = cut.evaluations > 0
+    assert 0 < np.sum(~finished) <= left_behind(40, lanes)
+    np.testing.assert_allclose(whole.point, np.column_stack([a, a**2]), atol=1e-4)
+    np.testing.assert_array_equal(cut.point[finished], whole.point[finished])
+    # The benchmark that needs no GPU counts rounds by this model of the queue.
+    played = play_queue(whole.evaluations, lanes, left_behind(40, lanes), 1)
+    np.testing.assert_array_equal(played.finished, finished)
 
 
 def test_elimination_leaves_out_a_dependent_variable():

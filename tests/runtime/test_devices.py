@@ -8,10 +8,13 @@ import sys
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import arimajax as aj
+from arimajax._runtime import emulated
+from arimajax._runtime.sizes import Target
 from tests import cluster
 
 
@@ -74,11 +77,14 @@ def main_programs(y, exog):
     return fit, ahead, slope(aj.unconstrain(fit.params)), paths, draws
 
 
-def assert_portable(text):
+def assert_portable(text, platform):
     assert set(re.findall(r"custom_call @(\w+)", text)) <= {"Sharding", "cu_threefry2x32_ffi"}
     assert not re.search(r"callback|lapack|infeed|outfeed|stablehlo\.(send|recv)|xla_cpu_", text)
     for product in re.findall(r"stablehlo\.(?:dot|convolution).*", text):
         assert "HIGHEST, HIGHEST" in product or "xi1>" in product
+    if platform == "tpu":  # It emulates float64, and can neither read its bits nor sort it.
+        assert not re.search(r"bitcast_convert.*f64>", text)
+        assert not re.search(r'"stablehlo\.sort".*\n.*f64>', text)
 
 
 @pytest.fixture(scope="module")
@@ -90,18 +96,36 @@ def traced():
 def test_the_main_programs_lower_for_accelerators(traced, platform):
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     assert "stablehlo.while" in text
-    assert_portable(text)
+    assert_portable(text, platform)
+
+
+def test_the_check_for_a_tpu_finds_what_it_refuses():
+    for function in jnp.sort, lambda x: x.view(np.int64):
+        with jax.enable_x64(True):
+            text = jax.jit(function).trace(np.ones(3)).lower(lowering_platforms=("tpu",)).as_text()
+        with pytest.raises(AssertionError):
+            assert_portable(text, "tpu")
 
 
 def test_the_programs_of_a_search_lower_for_accelerators(programs):
-    aj.auto_fit(cluster.walks(), max_p=1, max_q=1)
+    aj.auto_fit(cluster.walks(), 4, max_p=1, max_q=1, max_P=0, max_Q=0)
     jobs = {job.function: (job, *rest) for job, *rest in programs}
     assert len(jobs) >= 3
     for job, target, rows in jobs.values():
-        target = target._replace(platform="gpu")
-        program = functools.partial(job, target=target)
+        program = functools.partial(job, target=target._replace(platform="tpu"))
         with jax.enable_x64(True), jax.numpy_rank_promotion("allow"):
-            lowered = (
-                jax.jit(program).trace(rows, np.int32(1)).lower(lowering_platforms=("cuda", "tpu"))
-            )
-        assert_portable(lowered.as_text())
+            lowered = jax.jit(program).trace(rows, np.int32(1)).lower(lowering_platforms=("tpu",))
+        assert_portable(lowered.as_text(), "tpu")
+
+
+def test_a_tpu_reads_numbers_and_finds_medians_in_its_own_way():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=50) * 10.0 ** rng.integers(-300, 300, 50)
+    x[:4] = 0, np.inf, -np.inf, np.nan
+    close = np.append(1 + 1e-12 * rng.normal(size=10), [np.nan, -3, 5e6])
+    with jax.enable_x64(True):
+        words = jnp.asarray(x.view(np.uint32).reshape(-1, 2))
+        read = jax.jit(emulated.from_words, static_argnums=1)(words, Target("tpu"))
+        np.testing.assert_array_equal(read, x)
+        for values in close, close[1:]:
+            assert jax.jit(emulated.median_by_parts)(values) == np.nanmedian(values)

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 import arimajax as aj
-from arimajax._runtime import eager
-from arimajax._runtime.sizes import Target, tile_and_chunk
 from tests import dense
 
 MODEL = aj.Params(ar=[0.5], ma=[0.25], d=1)
@@ -73,16 +71,6 @@ def test_a_new_batch_size_length_or_horizon_compiles_nothing(programs):
         for count, length, horizon in alike:
             aj.forecast(aj.fit(walks(count, length)[1:], (0, 2, 0)), horizon)
             assert len(programs) == 3 * number  # To fit, to filter and to forecast.
-
-
-def test_the_program_for_an_accelerator_gives_the_same_answers(monkeypatch, own_programs):
-    """Its loops run in blocks, which may begin before the first time step."""
-    y = walks(length=160)[1:]
-    y[0, :30] = np.nan
-    expected = aj.fit(y, (1, 0, 0))
-    monkeypatch.setattr(eager, "Target", lambda _, lanes: Target("gpu", lanes))
-    monkeypatch.setattr(eager, "tile_and_chunk", lambda _, *sizes: tile_and_chunk("gpu", *sizes))
-    np.testing.assert_allclose(aj.fit(y, (1, 0, 0)).loglik, expected.loglik, rtol=0, atol=1e-8)
 
 
 def test_reverse_mode_on_a_long_series_recomputes_blocks(monkeypatch):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import arimajax as aj
-from arimajax._runtime import eager
+from arimajax._runtime import transfers
 
 posix = pytest.mark.skipif(os.name != "posix", reason="It needs fork and signals.")
 
@@ -41,7 +41,7 @@ def test_costly_series_go_one_to_a_call_and_an_interruption_ends_the_rest(monkey
 
     y = np.random.default_rng(0).normal(size=(200, 1300))
     y[:, 500] = np.nan
-    monkeypatch.setattr(eager, "_gather", interrupted)
+    monkeypatch.setattr(transfers, "_gather", interrupted)
     with pytest.raises(KeyboardInterrupt):
         aj.fit(y, (0, 1, 1), (0, 1, 1, 168))
     assert set(calls) == {1}
