@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 PIP := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench installs oldest
+.PHONY: demo test lint bench deviceless installs oldest
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/m3_monthly.py
@@ -23,6 +23,11 @@ lint: $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Its CUDA plug-in makes JAX complain of a missing GPU, so it has an environment of its own.
+deviceless:
+	$(MAKE) VENV=$(VENV)-cuda $(VENV)-cuda/.deviceless
+	$(VENV)-cuda/bin/python -m benchmarks.deviceless $(ARGS)
 
 installs:
 	PYTHON=$(PYTHON) .ci/installs
