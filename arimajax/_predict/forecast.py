@@ -21,6 +21,7 @@ from arimajax._predict.bounds import Extent
 from arimajax._predict.moments import future_moments
 from arimajax._predict.result import Forecast, from_transformed
 from arimajax._runtime.batch import first_steps
+from arimajax._runtime.cores import has_nan
 from arimajax._runtime.inputs import (
     MAX_LENGTH,
     as_choice,
@@ -161,7 +162,9 @@ def finish(
         mean = mean + regression_effect(fit.params.beta, exog)
     mean = xp.cumsum(mean, axis=-1) if total else mean
     with np.errstate(invalid="ignore"):
-        std = xp.where(xp.isnan(mean), np.nan, std * forecast_sigma(fit, corrected)[..., None])
+        std = std * forecast_sigma(fit, corrected)[..., None]
+    if xp is not np or mean.shape != std.shape or has_nan(mean):
+        std = xp.where(xp.isnan(mean), np.nan, std)
     if (box_cox := box_cox_of(fit.params)) is None:
         return Forecast(mean, std)
     return from_transformed(mean, std, box_cox.over_time(), Extent.of(fit))
@@ -188,7 +191,7 @@ def warn_of_missing_forecasts(fit: Fit, mean: AnyArray, future: AnyArray) -> Non
         with float64():
             missing = jnp.isnan(mean)
         mean = np.where(missing, np.nan, 0) if missing.any() else np.zeros(0)
-    if np.isnan(mean).any():
+    if has_nan(mean):
         warn_of_caveats(missing_forecasts(fit.ok, mean, lacks_regressor(fit.params.beta, future)))
 
 

@@ -153,8 +153,8 @@ class _Search:
     def structure(self, series: Index, codes: AnyArray) -> Structure:
         """In narrow integers, which are quicker to send."""
         (p, q, P, Q, constant), own = decode(codes), self.differencing
-        d, D, season = own.d.astype(np.int8), own.D.astype(np.int8), own.season.astype(np.int16)
-        return Structure(p, d[series], q, P, D[series], Q, season[series], constant)
+        d, D = (_pick(x.astype(np.int8), series) for x in (own.d, own.D))
+        return Structure(p, d, q, P, D, Q, _pick(own.season.astype(np.int16), series), constant)
 
     def loglik_needed(self, series: Index, structure: Structure) -> AnyArray:
         """The log-likelihood that each candidate needs for a place among the best."""
@@ -239,6 +239,11 @@ class _Search:
         fits.criterion[blind], found.remaining_gain[blind] = np.inf, 0
         fits.verdict[is_ok(found.status)] = Verdict.WORSE
         self.enter(short, fits)
+
+
+def _pick(x: AnyArray, series: Index) -> AnyArray:
+    """What all series share is not repeated, and so is sent only once."""
+    return np.broadcast_to(x[:1], series.shape) if np.all(x == x[:1]) else x[series]
 
 
 def _count(structure: Structure, regressors: AnyArray) -> AnyArray:
