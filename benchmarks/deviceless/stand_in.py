@@ -52,6 +52,8 @@ class StandIn:
         self.calls: list[Call] = []
         self.sent = self.fetched = 0
         self.away, self.depth = 0.0, 0
+        # The device's arrays are freed on its own time, when the next program runs.
+        self.held: list[jax.Array] = []
 
     def host_seconds(self, function: Callable[[], Any]) -> float:
         """On one thread."""
@@ -92,6 +94,7 @@ class StandIn:
         def run(*arguments: Any, **settings: Any) -> Any:
             start, self.depth = time.perf_counter(), self.depth + 1
             result = jax.block_until_ready(function(*arguments, **settings))
+            self.held += [x for x in jax.tree.leaves(result) if isinstance(x, jax.Array)]
             self.depth -= 1
             self.away += 0 if self.depth else time.perf_counter() - start
             return result
@@ -112,6 +115,7 @@ class StandIn:
         )
 
         def run(rows: Any, counts: Any) -> Any:
+            self.held.clear()
             results = replay(rows, int(counts[0]))
             self.calls.append(_play(program, int(counts[0]), results))
             return jax.tree.map(
