@@ -1,6 +1,6 @@
 # Each target installs what it needs into a virtual environment on first use.
-# The newest JAX needs Python 3.12 or later, so take such a one if uv knows of any.
-PYTHON ?= $(or $(shell uv python find --system --no-project ">=3.12" 2>/dev/null),python3)
+# `.python-version` names 3.14, since clevercsv and rustima have no builds for 3.15 yet.
+PYTHON ?= $(or $(shell uv python find --system 2>/dev/null),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 # uv is much the quicker, where there is one. It leaves Python to compile modules on first use.
@@ -33,7 +33,7 @@ installs:
 	PYTHON=$(PYTHON) .ci/installs
 
 oldest:
-	.ci/oldest
+	PYTHON=$(PYTHON) .ci/oldest
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -12,12 +12,11 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 # A cold time includes compilation, so the timed processes keep no programs unless told to.
 os.environ["ARIMAJAX_CACHE"] = "off"
 
-Result = TypeVar("Result")
 
 # Warm calls are repeated for about this long, and at most this often.
 _SECONDS, _REPEATS = 2.0, 15
@@ -42,7 +41,7 @@ def measure(
     return isolated(_time, time.time(), function, args, warm_up, cores=cores)
 
 
-def isolated(
+def isolated[Result](
     function: Callable[..., Result],
     *args: Any,
     cores: int | None = 1,

@@ -11,7 +11,7 @@ from jax import Array, lax
 from arimajax._filter.filters import Chandrasekhar, Filter, Innovation
 from arimajax._filter.series import Series
 from arimajax._model.polynomials import Arma
-from arimajax._runtime.loops import Carry, time_loop
+from arimajax._runtime.loops import time_loop
 from arimajax._runtime.sizes import Target
 from arimajax._runtime.xla import one_kernel
 
@@ -94,7 +94,7 @@ def step_with_slope(
     return (state, innovation), slopes
 
 
-def add_up(
+def add_up[Carry](
     step: Callable[[Carry, Series, Array], Carry],
     carry: Carry,
     series: Series,
@@ -172,6 +172,6 @@ def _weighted(v: Array, innovation: Innovation) -> Array:
     return v[:, None] * (v * innovation.weight)
 
 
-def push(function: Callable[[Array], Carry], x: Array, basis: Array) -> tuple[Carry, Carry]:
+def push[Tree](function: Callable[[Array], Tree], x: Array, basis: Array) -> tuple[Tree, Tree]:
     """A function's result, and its derivative along each row of `basis`."""
     return jax.vmap(lambda row: jax.jvp(function, (x,), (row,)), 0, (None, 0))(basis)

@@ -14,7 +14,7 @@ from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._model.params import align_params
 from arimajax._runtime.indexing import Index, flatten, join_padded, resized, take, unflatten
 from arimajax._runtime.job import Routes
-from arimajax._runtime.precision import AnyArray, Caller, Tree
+from arimajax._runtime.precision import AnyArray, Caller
 
 # The `slot` of a series that has had no gap, and that of one that must be filtered from its start.
 COMPACT, ABSENT = -1, -2
@@ -155,6 +155,6 @@ class _Pass(NamedTuple):
         return plan.run(before, settings=(plan.longest_lag,), crop=crop)
 
 
-def _put(whole: Tree, rows: AnyArray, part: Tree) -> None:
+def _put[Tree](whole: Tree, rows: AnyArray, part: Tree) -> None:
     for x, values in zip(jax.tree.leaves(whole), jax.tree.leaves(part), strict=True):
         x[rows] = values

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,6 @@ from arimajax._runtime.precision import AnyArray, Caller, float64, namespace, un
 from arimajax._runtime.rowwise import rowwise
 from arimajax._runtime.sizes import Target
 
-Either = TypeVar("Either", Params, MixedParams)
 # How far a root that is on the circle, or past it by rounding, may be moved outwards.
 _PULLS = np.append(0, 1e-7 * 4.0 ** np.arange(7))
 # Of an autoregression with unit shocks. Past this, rounding decides whether it is stationary.
@@ -27,7 +26,7 @@ _MAX_VARIANCE = 1e12
 _SIGNS = dict(zip(ARMA_LEAVES, (1, -1, 1, -1), strict=True))
 
 
-def constrain(free: Either) -> Either:
+def constrain[Either: (Params, MixedParams)](free: Either) -> Either:
     """Stationary, invertible parameters with a positive variance, from any real numbers.
 
     Each polynomial's partial autocorrelations are the tanh of its free numbers, with the sign
@@ -43,7 +42,7 @@ def constrain(free: Either) -> Either:
     return _convert(free, _from_free, lambda x: namespace(x).exp(x))
 
 
-def unconstrain(params: Either) -> Either:
+def unconstrain[Either: (Params, MixedParams)](params: Either) -> Either:
     """The inverse of `constrain`, as the same kind of pytree.
 
     A root on the unit circle, or a variance of 0, is first pulled just inside. A polynomial that is

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Container, Iterable, Sequence
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
@@ -87,9 +87,6 @@ class Coefficients:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-AnyCoefficients = TypeVar("AnyCoefficients", bound=Coefficients)
-
-
 @jax.tree_util.register_pytree_with_keys_class
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Params(Coefficients):
@@ -153,7 +150,7 @@ def box_cox_of(params: Coefficients) -> BoxCox | None:
     return BoxCox(params.box_cox, params.box_cox_scale).constant()
 
 
-def map_leaves(
+def map_leaves[AnyCoefficients: Coefficients](
     function: Callable[[AnyArray, int], Any],
     params: AnyCoefficients,
     only: Container[str] | None = None,
@@ -214,7 +211,9 @@ def batch_shape(params: Coefficients) -> tuple[int, ...]:
     )
 
 
-def align_params(params: AnyCoefficients, batch: tuple[int, ...]) -> AnyCoefficients:
+def align_params[AnyCoefficients: Coefficients](
+    params: AnyCoefficients, batch: tuple[int, ...]
+) -> AnyCoefficients:
     return map_leaves(lambda x, ndim: align(x, ndim, batch), params)
 
 

@@ -3,13 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A pass over fewer numbers than this is not worth a thread.
 _BLOCK = 2**21
@@ -19,7 +16,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(
+def in_threads[Result, Item](
     function: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[Result]:
     if min(workers, len(items)) < 2:
@@ -32,7 +29,7 @@ def in_threads(
         pool.shutdown(wait=False, cancel_futures=True)  # An interruption waits for no call.
 
 
-def in_blocks(function: Callable[..., Result], *arrays: NDArray[Any]) -> list[Result]:
+def in_blocks[Result](function: Callable[..., Result], *arrays: NDArray[Any]) -> list[Result]:
     """`function` of the same rows of each array, for blocks that make up all of them."""
     count = min(arrays[0].size // _BLOCK, *arrays[0].shape[:1], cores())
     if count < 2:

@@ -10,7 +10,7 @@ import numpy as np
 from jax.core import Tracer
 from numpy.typing import NDArray
 
-from arimajax._runtime.precision import AnyArray, Tree, namespace
+from arimajax._runtime.precision import AnyArray, namespace
 
 Index = NDArray[np.intp]
 Key = tuple[Index, ...]  # An index for each batch axis, as `np.nonzero` gives them.
@@ -42,7 +42,7 @@ def as_slice(index: Index) -> Index | slice:
     return index
 
 
-def take(tree: Tree, index: Any) -> Tree:
+def take[Tree](tree: Tree, index: Any) -> Tree:
     return jax.tree.map(lambda x: x[index], tree)
 
 
@@ -50,7 +50,7 @@ def broadcast(x: AnyArray, shape: tuple[int, ...]) -> AnyArray:
     return x if x.shape == shape else namespace(x).broadcast_to(x, shape)
 
 
-def flatten(tree: Tree, batch: tuple[int, ...]) -> Tree:
+def flatten[Tree](tree: Tree, batch: tuple[int, ...]) -> Tree:
     """With one batch axis. Each array starts with as many as `batch` has, of its sizes or 1."""
 
     def flat(x: AnyArray) -> AnyArray:
@@ -60,7 +60,7 @@ def flatten(tree: Tree, batch: tuple[int, ...]) -> Tree:
     return jax.tree.map(flat, tree)
 
 
-def unflatten(tree: Tree, batch: tuple[int, ...]) -> Tree:
+def unflatten[Tree](tree: Tree, batch: tuple[int, ...]) -> Tree:
     return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), tree)
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from arimajax._runtime.timeline import Timeline, refuse_dropped_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-Item = TypeVar("Item")
 Names = tuple[str, ...]
 
 
@@ -133,7 +132,7 @@ def unlabel(
     return _plain(y, values), _plain(exog, tables), labels
 
 
-def by_series(values: Sequence[Item], names: Names, wanted: Names, name: str) -> list[Item]:
+def by_series[Item](values: Sequence[Item], names: Names, wanted: Names, name: str) -> list[Item]:
     """An item for each of the wanted series."""
     if sorted(names) != sorted(wanted):
         odd = sorted(set(names) ^ set(wanted)) or names

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,6 @@ from jax import Array, lax
 
 from arimajax._runtime.sizes import Target
 from arimajax._runtime.xla import in_pairs
-
-Carry = TypeVar("Carry")
-Result = TypeVar("Result")
 
 # Reverse mode keeps every step's state up to this many numbers, and recomputes blocks beyond.
 _KEPT = 2**22
@@ -28,7 +25,7 @@ def at(x: Array, index: Array) -> Array:
     return lax.dynamic_index_in_dim(x, index, keepdims=False, allow_negative_indices=False)
 
 
-def time_loop(
+def time_loop[Carry](
     step: Callable[[Array, Carry], Carry],
     carry: Carry,
     span: tuple[Array, Array],
@@ -116,7 +113,7 @@ def _refill_in_groups(tile: Any, rows: Any, index: Array, changed: Array) -> Any
         return lax.fori_loop(0, (rank[-1] + group - 1) // group, refill, tile)
 
 
-def map_tiles(
+def map_tiles[Result](
     function: Callable[..., Result], rows: tuple[Any, ...], count: Array, target: Target
 ) -> Result:
     """Apply a function of lanes to the first `count` rows, a tile at a time.

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,8 +14,7 @@ from jax.experimental import multihost_utils
 from arimajax._runtime.xla import stored
 
 # A NumPy or a JAX array, whichever the caller works in.
-AnyArray: TypeAlias = Any
-Tree = TypeVar("Tree")
+type AnyArray = Any
 _ZERO: AnyArray = np.float32(0)
 
 
@@ -51,7 +50,7 @@ def resolution(x: AnyArray) -> float:
     return float(jnp.finfo(x.dtype if is_float(x) else np.float64).eps)
 
 
-def untraced(tree: Tree, fetch: bool = True) -> Tree:
+def untraced[Tree](tree: Tree, fetch: bool = True) -> Tree:
     """Every array that has a value, as NumPy. Without `fetch`, an accelerator keeps its own."""
 
     def convert(x: Any) -> Any:
@@ -125,7 +124,7 @@ class Caller:
             )
         return self
 
-    def deliver(self, tree: Tree) -> Tree:
+    def deliver[Tree](self, tree: Tree) -> Tree:
         """Turn results into this kind of array."""
 
         def convert(x: AnyArray) -> AnyArray:

@@ -9,7 +9,7 @@ neither do the zeros of a seasonal polynomial.
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 
 Registers = NDArray[np.object_]
 Number = Array | np.generic
-Carry = TypeVar("Carry")
 
 
 def registers(values: Sequence[Number], shape: tuple[int, ...] = (-1,)) -> Registers:
@@ -50,7 +49,7 @@ class Threads(NamedTuple):
         )
         return jax.tree.unflatten(jax.tree.structure(results), self._replay(program, *leaves))
 
-    def loop(self, step: Callable[[Array, Carry], Carry], carry: Carry, *span: Any) -> Carry:
+    def loop[Carry](self, step: Callable[[Array, Carry], Carry], carry: Carry, *span: Any) -> Carry:
         """A `fori_loop` over a pytree of registers. Those that no step changes stay outside it."""
         leaves, tree = jax.tree.flatten(carry)
         numbers, moving = _flat(leaves), np.ones(sum(x.size for x in leaves), bool)

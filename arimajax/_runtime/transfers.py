@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from arimajax._runtime.devices import by_rows, on_each
 from arimajax._runtime.indexing import Index, Key, Lookup, as_slice
 from arimajax._runtime.job import Rows
-from arimajax._runtime.precision import AnyArray, Tree, float64, on_accelerator
+from arimajax._runtime.precision import AnyArray, float64, on_accelerator
 from arimajax._runtime.xla import aligned_zeros
 
 # Rows in order are sent as they lie from this many numbers on. Fewer are copied to one of a few
@@ -105,7 +105,7 @@ def _pick(x: NDArray[Any], index: Index | slice, batch_ndim: int, devices: int) 
     return x[np.unravel_index(np.r_[index], batch)]
 
 
-def download(
+def download[Tree](
     results: Tree, rows: int, crop: Callable[[Any], Any], devices: tuple[Any, ...], stay: bool
 ) -> Tree:
     """About the first `rows` of each device's results, as NumPy unless they are to `stay`."""
@@ -113,7 +113,7 @@ def download(
     return results if stay else jax.device_get(results)
 
 
-def in_order(parts: list[tuple[list[Index], Tree]]) -> Tree:
+def in_order[Tree](parts: list[tuple[list[Index], Tree]]) -> Tree:
     """Join results that have stayed on the devices, given the chunks of each call."""
     rows, places, start = [], [], 0
     for chunks, results in parts:
@@ -138,7 +138,7 @@ def zeros_on(device: Any, shape: tuple[int, ...]) -> AnyArray:
         return np.zeros(shape) if device is None else jnp.zeros(shape, device=device)
 
 
-def with_rows(tables: Tree, index: Index, rows: Tree) -> Tree:
+def with_rows[Tree](tables: Tree, index: Index, rows: Tree) -> Tree:
     """`tables`, wherever they are held, with other rows. NumPy arrays are changed in place."""
     if not on_accelerator(jax.tree.leaves(tables)[0]):
         jax.tree.map(lambda table, x: table.__setitem__(index, x), tables, rows)
@@ -150,7 +150,7 @@ def with_rows(tables: Tree, index: Index, rows: Tree) -> Tree:
     return tables
 
 
-def send(tree: Tree, place: Any) -> Tree:
+def send[Tree](tree: Tree, place: Any) -> Tree:
     """Everything that goes from the host to an accelerator passes here."""
     return jax.device_put(tree, place)
 
@@ -170,7 +170,7 @@ def _take(x: Array, index: Array, batch_ndim: int) -> Array:
     return x[jnp.unravel_index(index, x.shape[:batch_ndim])]
 
 
-def _put(tables: Tree, index: Array, rows: Tree) -> Tree:
+def _put[Tree](tables: Tree, index: Array, rows: Tree) -> Tree:
     return jax.tree.map(lambda table, x: table.at[index].set(x), tables, rows)
 
 
@@ -187,5 +187,5 @@ def _fill(
     return on_each(lambda arrays: list(map(fill, arrays, shapes)), devices)(arrays)
 
 
-def _trim(results: Tree, rows: int, devices: tuple[Any, ...]) -> Tree:
+def _trim[Tree](results: Tree, rows: int, devices: tuple[Any, ...]) -> Tree:
     return on_each(functools.partial(jax.tree.map, lambda x: x[:rows]), devices)(results)

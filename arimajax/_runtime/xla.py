@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +17,6 @@ from jax.interpreters import ad, batching, mlir
 from numpy.typing import NDArray
 
 from arimajax._runtime.sizes import Target
-
-Result = TypeVar("Result")
 
 # At a caller's optimisation level, LLVM unrolls a shorter loop in place of vectorising it.
 FEWEST_TRACED_LANES = 32
@@ -82,7 +80,7 @@ def _(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Arra
     return result, -tangents[0] * (result * result)
 
 
-def in_pairs(
+def in_pairs[Result](
     step: Callable[[Array, Result], Result], carry: Result, span: tuple[Array, Array]
 ) -> Result:
     """A loop over `span`, which may take in the time before it if its length is odd.
@@ -102,7 +100,7 @@ def in_pairs(
     return lax.fori_loop(0, turns, turn, carry)
 
 
-def one_kernel(function: Callable[..., Result], target: Target) -> Callable[..., Result]:
+def one_kernel[Result](function: Callable[..., Result], target: Target) -> Callable[..., Result]:
     """Have XLA compile `function` to a single CPU kernel, loops included.
 
     Before JAX 0.12 each operation of a loop body is otherwise dispatched by itself, which costs
@@ -128,7 +126,7 @@ def one_kernel(function: Callable[..., Result], target: Target) -> Callable[...,
     return without_empty_arrays(tag, function)
 
 
-def without_empty_arrays(
+def without_empty_arrays[Result](
     call: Callable[[Callable[[list[Array]], Any], list[Array]], Any],
     function: Callable[..., Result],
     shares: int = 1,
