@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -41,6 +42,12 @@ def _shared_compilations(tmp_path_factory):
 def _fresh_ledger():
     """Which programs a test gets does not depend on the tests before it."""
     ledger._lost.clear()
+
+
+@pytest.fixture(autouse=True)
+def _nothing_frozen():
+    """The command hides what exists from the garbage collector, which Hypothesis consults."""
+    gc.unfreeze()
 
 
 @pytest.fixture
