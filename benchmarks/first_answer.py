@@ -61,7 +61,7 @@ for order in orders:
 
 def run(peers: list[str], cores: int | None) -> None:
     heading(
-        "Whole processes that run a script.",
+        "Whole processes that run a script. Each time is the median of three.",
         *("Script", "Peer", "Peer s", "Empty cache s", "Speed-up", "Second process s", "Speed-up"),
     )
     airline = np.log(np.loadtxt(_AIRLINE, delimiter=",").ravel())
@@ -75,17 +75,20 @@ def run(peers: list[str], cores: int | None) -> None:
         ),
         ("Nine orders", [airline], _NINE, "statsmodels", _THEIR_NINE),
     ):
-        with tempfile.TemporaryDirectory() as folder:
-            np.savez(f"{folder}/series.npz", *series)
-            cold, warm = (
-                isolated(_time, folder, "-c", _LOAD + ours, cores=cores) for _ in range(2)
-            )
-            if peer in peers and installed(peer):
-                time = isolated(_time, folder, "-c", _LOAD + theirs, cores=cores)
-                row(label, peer, time, cold, time / cold, warm, time / warm)
-            else:
-                row(label, None, None, cold, None, warm, None)
+        scripts = [ours, ours, *[theirs] * (peer in peers and installed(peer))]
+        cold, warm, *other = np.median([_in_turn(scripts, series, cores) for _ in range(3)], 0)
+        if other:
+            row(label, peer, other[0], cold, other[0] / cold, warm, other[0] / warm)
+        else:
+            row(label, None, None, cold, None, warm, None)
     _run_command(peers)
+
+
+def _in_turn(scripts: list[str], series: list[datasets.Floats], cores: int | None) -> list[float]:
+    """They share a cache, which is empty at first."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(f"{folder}/series.npz", *series)
+        return [isolated(_time, folder, "-c", _LOAD + x, cores=cores) for x in scripts]
 
 
 def _run_command(peers: list[str]) -> None:

@@ -30,7 +30,7 @@ from arimajax._runtime.job import Job, Routes
 from arimajax._runtime.ledger import repays, running_time
 from arimajax._runtime.precision import AnyArray, Caller, resolution
 from arimajax._runtime.progress import Advance, silent
-from arimajax._runtime.sizes import Target, device_sizes
+from arimajax._runtime.sizes import Target
 
 # R rejects a model with a root inside this radius. Seasonal roots in B^s are held to its power s,
 # but to no more than its twelfth, which would otherwise rule out nearly all of a long season's.
@@ -51,6 +51,8 @@ _SEASONAL_TIERS = _Tier(3, 1, 3), _Tier(5, 1, 6), _Tier(5, 2, 7)
 # The tiers save half of the general program's time, but take ten times as long to compile as the
 # ledger allows for.
 _SHARE_SAVED = 0.5 / 10
+# On an accelerator the general program takes the last few candidates, so it has fewer lanes.
+_NARROWER = 4
 
 
 # The digits of a kind of program: its season, d, D, whether it takes gaps, and its tier.
@@ -75,7 +77,7 @@ class Tiers:
         general: Whether the general program, which is that wide, takes every series.
         draft: Whether it is not optimised. A single fit is then no slower than in an idle tile.
         fused: Whether they use the Pallas kernel.
-        rows: As for a `Job`. If it is set, a long queue leaves its slowest fits UNFINISHED.
+        lanes: As for a `Job`. If it is set, a long queue leaves its slowest fits UNFINISHED.
     """
 
     widths: Orders
@@ -85,7 +87,7 @@ class Tiers:
     general: bool
     draft: bool = False
     fused: bool = False
-    rows: int = 0
+    lanes: int = 0
 
     @classmethod
     def choose(
@@ -129,9 +131,9 @@ class Tiers:
         A queue that is too short to keep an accelerator busy waits while any is longer. If none is,
         each goes to the widest tier that is needed, so that there are few calls to wait for.
         """
-        if not self.rows:
+        if not self.lanes:
             return {kind: kind for kind in waiting}
-        lanes = device_sizes(1, 1, self.rows, True)[0] * len(devices_of(self.caller))
+        lanes = self.lanes * len(devices_of(self.caller))
         long = {kind: kind for kind, count in waiting.items() if count > LONG_QUEUE * lanes}
         widest = {kind // _KINDS[-1]: kind for kind in sorted(waiting)}
         return long or {kind: widest[kind // _KINDS[-1]] for kind in waiting}
@@ -191,14 +193,14 @@ class Tiers:
             float32=self.precision == "float32",
             fused=self.fused,
             paired=not self.general,
-            impatient=self.rows > 0,
+            impatient=self.lanes > 0,
         )
         job = estimator.job(self._regressors(panel))
         return job._replace(
             function=_fit_padded,
             settings=(estimator, self.padding),
             build="draft" if self.draft else "general" if self.general else "shared",
-            rows=self.rows,
+            lanes=self.lanes if slots else -(-self.lanes // _NARROWER),
         )
 
     @property

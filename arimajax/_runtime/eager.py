@@ -72,8 +72,8 @@ def run_eager(
             capacity = min(capacity, lanes * max(1, _CPU_CALL_WORK // (lanes * state * steps)))
             chunks = _deal(members, capacity, lanes, workers, spread)
         else:
-            count = job.rows or -(-len(members) // spread)
-            lanes, capacity = device_sizes(state, data, count, job.queued, memory_of(devices))
+            count, memory = -(-len(members) // spread), memory_of(devices)
+            lanes, capacity = device_sizes(state, data, count, job.queued, memory, job.lanes)
             shapes = _chunk_shapes(rows, ndims, capacity * spread, job)
             calls = -(-len(members) // (capacity * spread))
             chunks = np.array_split(members, calls * spread) if calls else []

@@ -41,7 +41,7 @@ class Job(NamedTuple):
             is compiled without optimisation. A "shared" one suits every batch size, and an "own"
             one is narrower for a tiny batch. By default the runtime chooses "draft" or "own".
         shortest: The history is padded to this length times a power of two.
-        rows: An accelerator's program is sized for this many, and by default for those of the call.
+        lanes: The most in an accelerator's tile. By default they suit the rows of the call.
     """
 
     function: Callable[..., Any]
@@ -52,7 +52,7 @@ class Job(NamedTuple):
     queued: bool = False
     build: Literal["draft", "general", "shared", "own"] | None = None
     shortest: int = SHORTEST
-    rows: int = 0
+    lanes: int = 0
 
     def __call__(self, rows: Rows, count: Array, target: Target) -> Any:
         """Results for float64 `rows` with one batch axis, of which the first `count` are in use."""

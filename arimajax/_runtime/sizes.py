@@ -55,21 +55,25 @@ def cpu_sizes(state: int, data: int) -> tuple[int, int]:
 
 
 def device_sizes(
-    state: int, data: int, rows: int, queued: bool, memory: int = USUAL_MEMORY
+    state: int, data: int, rows: int, queued: bool, memory: int = USUAL_MEMORY, wanted: int = 0
 ) -> tuple[int, int]:
-    """The same for an accelerator, where a tile that fills it would waste it on a small batch."""
+    """The same for an accelerator, where a tile that fills it would waste it on a small batch.
+
+    With the lanes that are `wanted`, neither depends on the number of rows.
+    """
+    rows = _DEVICE_ROWS if wanted else rows
     widths = QUEUE_LANES if queued else DEVICE_LANES
-    wanted = next(lanes for lanes, most in widths.items() if rows <= most)
+    wanted = wanted or next(lanes for lanes, most in widths.items() if rows <= most)
     lanes = min(wanted, _power_of_two(int(_TILE_SHARE * memory) // (state + data)))
     room = min(_DEVICE_ROWS, _power_of_two(int(_CHUNK_SHARE * memory) // data))
     tiles = 1 if rows <= lanes else _QUEUED_TILES if queued else _TILES
     return lanes, max(lanes, min(tiles * lanes, room))
 
 
-def queue_rows(series: int) -> int:
-    """The rows that the programs of a search are sized for, whatever each call brings."""
-    narrow, wide, *_ = QUEUE_LANES.values()
-    return int(narrow if 4 * series <= narrow else wide)
+def search_lanes(series: int) -> int:
+    """The lanes of a search's programs, whatever each call brings."""
+    narrow, wide, *_ = QUEUE_LANES
+    return narrow if 4 * series <= narrow else wide
 
 
 def stand_in_sizes(lanes: int, chunk: int, draft: bool) -> tuple[int, int]:

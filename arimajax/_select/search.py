@@ -27,7 +27,7 @@ from arimajax._runtime.devices import devices_of, holder_of
 from arimajax._runtime.indexing import Index, Lookup, take
 from arimajax._runtime.precision import AnyArray, Caller, float64, untraced
 from arimajax._runtime.progress import Advance
-from arimajax._runtime.sizes import queue_rows
+from arimajax._runtime.sizes import search_lanes
 from arimajax._runtime.transfers import with_rows, zeros_on
 from arimajax._select.identify import Differencing
 from arimajax._select.leaders import CandidateFits, Leaders
@@ -93,8 +93,8 @@ class _Search:
             options.precision,
             caller,
         )
-        rows = 0 if holder is None else queue_rows(panel.size // len(devices_of(caller)))
-        self.tiers = dataclasses.replace(tiers, fused=options.kernel == "pallas", rows=rows)
+        lanes = 0 if holder is None else search_lanes(panel.size // len(devices_of(caller)))
+        self.tiers = dataclasses.replace(tiers, fused=options.kernel == "pallas", lanes=lanes)
         self.grid = grid_waves(options) if options.search == "grid" else None
         self.record, self.keep, self.started = Record(panel.size), keep, False
         self.queues: dict[int, list[_Waiting]] = defaultdict(list)

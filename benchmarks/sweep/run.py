@@ -4,14 +4,16 @@ import logging
 import statistics
 import tempfile
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.measure import heading, isolated, peak_megabytes, reset_peak, row, seconds
 from benchmarks.sweep.calls import INTERFACES, SEARCHED, SEARCHES
 from benchmarks.sweep.peers import fastest
 from benchmarks.sweep.shapes import SHAPES, Data, Shape
 
-_COLUMNS = "Function", "Cold s", "Warm ms", "Peak MB", "Fastest peer", "Our speed-up"
+_COLUMNS = "Function", "Cold s", "Next ms", "Warm ms", "Peak MB", "Fastest peer", "Our speed-up"
 
 
 def run_shapes(peers: list[str], cores: int | None) -> None:
@@ -43,15 +45,19 @@ def _report(
     ours = isolated(_time, shape, interface, names, cores=cores)
     # The peers have no command, and their calls stand beside the eager ones alone.
     theirs = isolated(fastest, peers, shape, list(ours)) if interface == "eager" else {}
-    for name, (cold, warm, peak) in ours.items():
+    for name, (cold, following, warm, peak) in ours.items():
         peer, time = theirs.get(name, (None, None))
         count = min(shape.series, SEARCHED) if name in SEARCHES else shape.series
-        row(label, f"`{name}`", cold, 1000 * warm, peak, peer, time and time * count / warm)
+        times = cold, 1000 * following, 1000 * warm
+        row(label, f"`{name}`", *times, peak, peer, time and time * count / warm)
 
 
 def _time(shape: Shape, interface: str, names: list[str] | None) -> dict[str, tuple[float, ...]]:
-    """A cold call compiles whatever the calls before it have not. A warm one compiles nothing."""
-    from arimajax._runtime.eager import _compile
+    """A cold call compiles whatever the calls before it have not, and the others compile nothing.
+
+    A small batch runs on a general program at first, and is warm once it has its own.
+    """
+    from arimajax._runtime import ledger
 
     warnings.simplefilter("ignore")
     logging.disable()
@@ -63,9 +69,18 @@ def _time(shape: Shape, interface: str, names: list[str] | None) -> dict[str, tu
             if name == "forecast" and interface == "eager":
                 _ = data.fit
             reset_peak()
-            cold, warm = seconds(call), []
-            while sum(warm) < 0.5 and len(warm) < 25:
-                compiled, time = _compile.cache_info().misses, seconds(call)
-                warm += [time] * (compiled == _compile.cache_info().misses)
-            found[name] = cold, statistics.median(warm), getattr(call, "peak", peak_megabytes())
+            cold, following = seconds(call), _without_compiling(call, 1)
+            with mock.patch.object(ledger, "SMALL_BATCH", -1):
+                warm = _without_compiling(call, 25)
+            found[name] = cold, following, warm, getattr(call, "peak", peak_megabytes())
     return found
+
+
+def _without_compiling(call: Callable[[], object], repeats: int) -> float:
+    from arimajax._runtime.eager import _compile
+
+    times: list[float] = []
+    while sum(times) < 0.5 and len(times) < repeats:
+        compiled, time = _compile.cache_info().misses, seconds(call)
+        times += [time] * (compiled == _compile.cache_info().misses)
+    return statistics.median(times)
