@@ -79,15 +79,15 @@ class Workload(NamedTuple):
     others: tuple[dict[str, str], ...] = ()  # Options to time beside the defaults.
 
 
-_SCAN = {"kernel": "scan"}
+_PALLAS = {"kernel": "pallas"}
 # The most telling come first, in case time runs out.
 WORKLOADS = {
-    "fits": Workload(10**6, _airline, _fits, (_SCAN, {"precision": "float32"})),
-    "searches": Workload(10**5, _monthly, _searches, (_SCAN,)),
+    "fits": Workload(10**6, _airline, _fits, (_PALLAS, {"precision": "float32"})),
+    "searches": Workload(10**5, _monthly, _searches, (_PALLAS,)),
     "forecasts": Workload(10**6, _airline, _forecasts),
     "jitted": Workload(10**6, _airline, _jitted_fits),
     "mixed": Workload(
-        10**5, _monthly, functools.partial(_fits, orders=((1, 1, 1), (1, 1, 1, 12))), (_SCAN,)
+        10**5, _monthly, functools.partial(_fits, orders=((1, 1, 1), (1, 1, 1, 12))), (_PALLAS,)
     ),
     "gaps": Workload(10**5, lambda count: datasets.holed(_airline(count), count), _fits),
 }
