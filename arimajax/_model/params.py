@@ -13,7 +13,7 @@ from arimajax._model.polynomials import Arma
 from arimajax._runtime.batch import align
 from arimajax._runtime.indexing import join_padded, resized
 from arimajax._runtime.inputs import as_array, broadcast_batches
-from arimajax._runtime.precision import AnyArray
+from arimajax._runtime.precision import AnyArray, namespace
 
 ARMA_LEAVES = "ar", "ma", "seasonal_ar", "seasonal_ma"
 
@@ -182,7 +182,7 @@ def resized_arma(params: Arma | Coefficients, orders: Orders) -> Arma:
 
 def resized_params(params: Coefficients, orders: Orders, regressors: int, mean: bool) -> Params:
     """Cut or padded with zeros to these sizes, and with or without a mean."""
-    level = np.zeros_like(params.sigma2) if params.mean is None else params.mean
+    level = namespace(params.sigma2).zeros_like(params.sigma2) if params.mean is None else params.mean
     arma, beta = resized_arma(params, orders), resized(params.beta, regressors)
     return build_params(
         orders, arma, beta, params.sigma2, level if mean else None, box_cox_of(params)

@@ -73,6 +73,20 @@ def test_a_new_batch_size_length_or_horizon_compiles_nothing(programs):
             assert len(programs) == 3 * number  # To fit, to filter and to forecast.
 
 
+@pytest.mark.parametrize("options", [{}, {"constant": True}, {"box_cox": 0.5}])
+def test_a_whole_fit_can_be_the_argument_of_a_traced_function(options):
+    fit = aj.fit(100 + walks()[1:], (0, 1, 1), **options)
+    for function in aj.standard_errors, aj.diagnose, aj.fitted, aj.smooth, aj.refit:
+        leaves = jax.tree.leaves(jax.eval_shape(function, fit))
+        assert leaves[0].shape[0] == 3
+
+
+def test_standard_errors_under_jit_are_the_eager_ones():
+    fit = aj.fit(walks()[1:], (0, 1, 1))
+    found = jax.jit(aj.standard_errors)(fit)
+    np.testing.assert_allclose(found.ma, aj.standard_errors(fit).ma, rtol=1e-4)
+
+
 def test_reverse_mode_on_a_long_series_recomputes_blocks(monkeypatch):
     monkeypatch.setattr("arimajax._runtime.loops._KEPT", 0)
     y = np.random.default_rng(0).normal(size=23)
