@@ -182,7 +182,8 @@ def resized_arma(params: Arma | Coefficients, orders: Orders) -> Arma:
 
 def resized_params(params: Coefficients, orders: Orders, regressors: int, mean: bool) -> Params:
     """Cut or padded with zeros to these sizes, and with or without a mean."""
-    level = namespace(params.sigma2).zeros_like(params.sigma2) if params.mean is None else params.mean
+    xp = namespace(params.sigma2)
+    level = xp.zeros_like(params.sigma2) if params.mean is None else params.mean
     arma, beta = resized_arma(params, orders), resized(params.beta, regressors)
     return build_params(
         orders, arma, beta, params.sigma2, level if mean else None, box_cox_of(params)
