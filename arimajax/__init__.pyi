@@ -9,6 +9,9 @@ from ._backtest.choose import select_by_backtest as select_by_backtest
 from ._backtest.compare import diebold_mariano as diebold_mariano
 from ._backtest.metrics import Metrics as Metrics
 from ._backtest.result import Backtest as Backtest
+from ._ensemble.fit import ensemble_fit as ensemble_fit
+from ._ensemble.fit import ensemble_forecast as ensemble_forecast
+from ._ensemble.result import Ensemble as Ensemble
 from ._estimate.apply import apply as apply
 from ._estimate.candidates import Candidates as Candidates
 from ._estimate.candidates import Verdict as Verdict
@@ -50,6 +53,5 @@ from ._predict.simulate import simulate as simulate
 from ._runtime.cache import cache_compilations as cache_compilations
 from ._select.auto import auto_fit as auto_fit
 from ._select.auto import candidates as candidates
-from ._select.ensemble import ensemble_forecast as ensemble_forecast
 
 __version__: str

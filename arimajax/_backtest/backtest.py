@@ -1,4 +1,4 @@
-"""Walk-forward tests of a model or of the search."""
+"""Walk-forward tests of a model, the search or the ensemble."""
 
 import inspect
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ import numpy as np
 from arimajax._backtest.result import Backtest
 from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
+from arimajax._ensemble.fit import read_combination, refuse_others
+from arimajax._ensemble.model import without_infinities
 from arimajax._estimate.caveats import warn_of_caveats
 from arimajax._estimate.fit import read_arima, read_box_cox
 from arimajax._estimate.fixed import fixed_leaves, read_fixed
@@ -16,11 +18,10 @@ from arimajax._estimate.models import Arima
 from arimajax._estimate.recipe import Model
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._filter.panel import Panel
-from arimajax._model.mixed import structure_of
 from arimajax._model.orders import MAX_SEASON
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.indexing import unflatten
-from arimajax._runtime.inputs import as_integer, as_sample
+from arimajax._runtime.inputs import as_choice, as_integer, as_sample
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.progress import progress_bar
 from arimajax._select.auto import read_search
@@ -33,6 +34,7 @@ def backtest(
     order: Sequence[int] | None = None,
     seasonal_order: Sequence[int] | None = None,
     *,
+    model: Literal["search", "ensemble"] | None = None,
     horizon: int = 1,
     n_origins: int = 10,
     step: int = 1,
@@ -52,6 +54,7 @@ def backtest(
     Args:
         y: `(..., T)`, with NaN for a missing value, or a list of series of any lengths.
         order, seasonal_order: As for `fit`. Without them, `auto_fit` searches at each refit.
+        model: "ensemble" to test `ensemble_fit` in place of that search.
         horizon: The steps to forecast from each origin. The last origin is `T - horizon`.
         n_origins: How many origins there are.
         step: The columns between them.
@@ -61,15 +64,16 @@ def backtest(
         exog: Regressors, as for `fit`.
         future_exog: Needed with `exog`. "known" uses their real future values, and "held" their
             last values before the origin. A list has one of the two for each regressor.
-        season_length: For the search, the seasonal naive forecast and the scale of the MASE. By
-            default that of `seasonal_order`, or 1.
+        season_length: For the search or the ensemble, the seasonal naive forecast and the scale of
+            the MASE. By default that of `seasonal_order`, or 1.
         box_cox: As for `fit`. "auto" chooses anew at each refit.
         warm_start: Start the later fits from the first origin's estimates. It is quicker for
             models with AR and MA terms, but may stay at a lesser optimum.
         variance: As for `forecast`.
         progress: Show a progress bar.
         **options: With an order, `fit`'s `constant`, `method`, `fixed`, `precision`, `kernel`,
-            `max_steps` and `tolerance`. Without one, any of `auto_fit`'s.
+            `max_steps` and `tolerance`. Without one, any of `auto_fit`'s, or for the ensemble
+            `non_negative` and `pooled`.
 
     Example:
         >>> import arimajax as aj
@@ -83,29 +87,32 @@ def backtest(
     count_lost_values(y, exog)
     schedule = Schedule.read(y.shape[-1], horizon, n_origins, step, window, refit_every)
     corrected = read_variance(variance)
-    model: Model
-    if order is None:
-        if seasonal_order is not None or warm_start:
-            name = "warm_start" if warm_start else "seasonal_order"
-            raise ValueError(f"{name} needs an order. For a search, pass season_length alone.")
-        season = 1 if season_length is None else season_length
-        model, given = read_search(season, options, batch)
-    else:
-        model, given = _read_fit(order, seasonal_order, options, exog.shape[-1], batch)
-        season = model.orders.season if season_length is None else season_length
+    as_choice(model, "model", (None, "search", "ensemble"))
+    panel, season = Panel.of(y, exog), 1 if season_length is None else season_length
+    tested: Model[Any]
+    if order is not None:
+        if model is not None:
+            raise ValueError(f"An order is a model already, so leave it or model={model!r} out.")
+        tested, given = _read_fit(order, seasonal_order, options, exog.shape[-1], batch)
+        season = tested.orders.season if season_length is None else season_length
         as_integer(season, "With an order, season_length", 1, MAX_SEASON)
-    model, panel = read_box_cox(box_cox, model, Panel.of(y, exog).knowing(given=given))
+    elif seasonal_order is not None or warm_start:
+        name = "warm_start" if warm_start else "seasonal_order"
+        raise ValueError(f"{name} needs an order. For a search, pass season_length alone.")
+    elif model == "ensemble":
+        refuse_others(options if box_cox is None else ["box_cox"])
+        tested, given = read_combination(season, **options), {}
+        panel = without_infinities(panel, caller)
+    else:
+        tested, given = read_search(season, options, batch)
+    tested, panel = read_box_cox(box_cox, tested, panel.knowing(given=given))
     walk = Walk(panel, schedule, future_exog, caller.host)
 
     with progress_bar(panel.size * len(schedule.refits), progress, "fits") as advance:
-        refits = walk.estimate(model, advance, bool(warm_start))
+        refits = walk.estimate(tested, advance, bool(warm_start))
         # A season that is detected is the first origin's, which knows nothing of the later ones.
-        found = (
-            structure_of(refits.params).season[:: len(schedule.refits)]
-            if season == "auto"
-            else season
-        )
-        seasons = np.broadcast_to(found, panel.size).astype(np.int32)
+        seasons = np.broadcast_to(refits._season_lengths, refits.shape)[:: len(schedule.refits)]
+        seasons = np.int32(seasons if season == "auto" else np.full(panel.size, season))
         result = caller.deliver(unflatten(walk.forecast(refits, seasons, corrected), batch))
     warn_of_failures(np.asarray(result.status), "Backtest", "origins")
     warn_of_caveats(result._caveats, "origins")

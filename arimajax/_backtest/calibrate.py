@@ -79,6 +79,8 @@ def _scores(backtest: Backtest, present: Forecast | None, horizon: int) -> AnyAr
     like_now = (schedule.total(seen) >= np.minimum(now / 2, _ENOUGH)).reshape(backtest.status.shape)
     with np.errstate(all="ignore"):
         scores = np.abs(transform(backtest.actual[..., :horizon], box_cox) - centre) / spread
+    # A value at a bound is inside every interval, if the median is at that bound too.
+    scores = np.where((backtest.actual[..., :horizon] == law.median) & (scores > 0), 0, scores)
     return np.where(like_now[..., None] & np.isfinite(scores + spread), scores, np.nan)
 
 

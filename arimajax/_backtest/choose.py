@@ -14,7 +14,7 @@ from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
 from arimajax._estimate.fit import read_box_cox
 from arimajax._estimate.models import OwnOrders
-from arimajax._estimate.result import Fit, hand_over
+from arimajax._estimate.result import Fit
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._evaluate.report import Summary, Table
 from arimajax._filter.panel import Panel
@@ -137,7 +137,7 @@ def select_by_backtest(
     )
     found = model.fit(panel, caller, silent)
     warn_of_failures(found.status)
-    fit = hand_over(found, caller, labels.last(panel.length))
+    fit = found._handed_over(caller, labels.last(panel.length))
     return Selected(fit, caller.deliver(Scores(table[:, :7], *columns)))
 
 

@@ -10,10 +10,13 @@ import numpy as np
 from arimajax._backtest.baselines import naive_forecast
 from arimajax._backtest.metrics import By, Metrics, Scorer
 from arimajax._backtest.windows import Schedule
+from arimajax._ensemble.adjustment import too_short_for
+from arimajax._ensemble.result import EnsembleParams
 from arimajax._estimate.caveats import Caveat, missing_forecasts
 from arimajax._estimate.status import is_ok
 from arimajax._estimate.warning import Mask
-from arimajax._model.mixed import AnyParams, MixedParams, structure_of
+from arimajax._model.mixed import AnyParams, structure_of
+from arimajax._model.params import Params
 from arimajax._predict.result import Forecast
 from arimajax._runtime.indexing import batch_length, index_batch
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
@@ -27,12 +30,13 @@ class Backtest:
 
     Attributes:
         distribution: A `Forecast` whose arrays are `(..., n_origins, horizon)`.
-        params: The parameters in use at each origin, with `(..., n_origins)` in front.
+        params: The parameters in use at each origin, with `(..., n_origins)` in front. Those of an
+            ensemble have `members` and `weights`.
         status: `(..., n_origins)`, the number of a `Status`. Where it is not ok, forecasts are NaN.
     """
 
     distribution: Forecast
-    params: AnyParams
+    params: AnyParams | EnsembleParams
     status: AnyArray
     _y: AnyArray
     _season: AnyArray
@@ -72,6 +76,8 @@ class Backtest:
     @property
     def orders(self) -> AnyArray:
         """`(..., n_origins, 6)`: p, d, q, P, D, Q."""
+        if isinstance(self.params, EnsembleParams):
+            raise AttributeError("An ensemble has no single orders. See params.weights.")
         xp = namespace(self.status)
         return xp.stack([xp.zeros_like(self.status) + n for n in structure_of(self.params)[:6]], -1)
 
@@ -81,12 +87,16 @@ class Backtest:
 
     @property
     def _season_dropped(self) -> Mask:
-        """`(..., n_origins)`: where a search had too few values for a seasonal term, and no D."""
-        if not isinstance(self.params, MixedParams):
+        """`(..., n_origins)`: where a search or an ensemble had too few values for a season."""
+        if isinstance(self.params, Params):
             return np.zeros(self.status.shape, bool)
-        own, y = structure_of(untraced(self.params)), np.asarray(self._y)
+        y = np.asarray(self._y)
         seen = self._schedule.total(~np.isnan(y).reshape(self.status[..., 0].size, y.shape[-1]))
-        short = seen.reshape(self.status.shape) < SEASONS_FOR_A_TERM * own.season
+        seen = seen.reshape(self.status.shape)
+        if isinstance(self.params, EnsembleParams):
+            return too_short_for(np.asarray(self._season)[..., None], seen) & np.asarray(self.ok)
+        own = structure_of(untraced(self.params))
+        short = seen < SEASONS_FOR_A_TERM * own.season
         return short & (own.season > 1) & (own.P + own.D + own.Q == 0) & np.asarray(self.ok)
 
     def interval(self, level: Any = 0.95) -> tuple[AnyArray, AnyArray]:

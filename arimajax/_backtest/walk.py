@@ -7,8 +7,10 @@ import numpy as np
 
 from arimajax._backtest.result import Backtest
 from arimajax._backtest.windows import MAX_FORECASTS, Schedule, future_regressors, read_future_exog
+from arimajax._ensemble.model import Combination
 from arimajax._estimate.apply import advance
 from arimajax._estimate.caveats import lacks_regressor
+from arimajax._estimate.fitted import Fitted
 from arimajax._estimate.join import merge_fits
 from arimajax._estimate.recipe import Model
 from arimajax._estimate.result import Fit
@@ -53,10 +55,18 @@ class Walk:
         """What is known of each series at its origin."""
         return self.windows.take(series * self.windows.shape[-1] + origins)
 
-    def estimate(self, model: Model, progress: Advance, warm_start: bool = False) -> Fit:
+    def estimate[Kind: Fitted](
+        self, model: Model[Kind], progress: Advance, warm_start: bool = False
+    ) -> Kind:
         """A flat batch of fits: those of each series at every refit."""
         series, places = np.indices((self.size, len(self.schedule.refits))).reshape(2, -1)
         panel = self.at(series, self.schedule.refits[places])
+        if isinstance(model, Combination) and model.pooled and self.size:
+            # A pool of several origins would let the earlier ones see ahead.
+            pools = np.arange(panel.size).reshape(self.size, -1).T
+            return merge_fits(
+                [(x, model.fit(panel.take(x), self.caller, progress)) for x in pools], panel
+            )
         if not warm_start:
             return model.fit(panel, self.caller, progress)
         first, later = np.flatnonzero(places == 0), np.flatnonzero(places > 0)
@@ -65,7 +75,7 @@ class Walk:
         warm = panel.take(later).knowing(start=start)
         return merge_fits([(first, fit), (later, model.fit(warm, self.caller, progress))], panel)
 
-    def forecast(self, refits: Fit, seasons: AnyArray, corrected: bool) -> Backtest:
+    def forecast(self, refits: Fitted, seasons: AnyArray, corrected: bool) -> Backtest:
         """With one batch axis, given the result of `estimate`."""
         schedule, every = self.schedule, self.schedule.refit_every
         # Where each filter starts. One whose window rolls cannot go on to the next origin.
@@ -84,7 +94,7 @@ class Walk:
             while True:
                 if every > 1:
                     fit = advance(fit, self.at(series, schedule.origins[place]), self.caller, new)
-                else:
+                elif isinstance(fit, Fit):
                     fit._holding(filter_through(fit.params, fit._panel, self.caller)[1])
                 rows.append(series * schedule.count + place)
                 forecast = predict(fit, future[series, place], corrected, self.caller)

@@ -1,30 +1,36 @@
 """Put given parameters to work on any data."""
 
 import dataclasses
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from arimajax._estimate.estimation import Estimates
+from arimajax._estimate.fitted import Fitted, by_kind, for_kind, open_fitted
 from arimajax._estimate.models import Arima, OwnOrders, Transformed
 from arimajax._estimate.recipe import Model, Recipe
-from arimajax._estimate.result import Fit, hand_over, open_fit
+from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
-from arimajax._filter.loglik import read_model_and_data, score
+from arimajax._filter.loglik import read_data, score
 from arimajax._filter.panel import Panel
 from arimajax._filter.state import filter_through
 from arimajax._model.mixed import AnyParams, as_params, is_seasonal, models_of, structure_of
 from arimajax._model.params import Params, align_params, batch_shape, build_params, map_leaves
 from arimajax._runtime.labels import unlabel
-from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace
+from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
 
 
-def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
+@overload
+def apply(params_or_fit: AnyParams, y: Any, *, exog: Any = None) -> Fit: ...
+@overload
+def apply[Kind: Fitted](params_or_fit: Kind, y: Any, *, exog: Any = None) -> Kind: ...
+def apply(params_or_fit: AnyParams | Fitted, y: Any, *, exog: Any = None) -> Fitted:
     """A `Fit` of given parameters on any data, with no estimation.
 
     From a `Fit`, each series keeps its count of estimated coefficients and its correction to the
     forecast variance. From `Params`, nothing counts as estimated and the variance is as given.
+    An `Ensemble` gives another, with the same members and weights.
 
     Args:
         params_or_fit: Broadcasts against the batch.
@@ -38,20 +44,21 @@ def apply(params_or_fit: AnyParams | Fit, y: Any, *, exog: Any = None) -> Fit:
         array([2.5, 3. ])
     """
     source = params_or_fit
-    given = (
-        source.params
-        if isinstance(source, Fit)
-        else as_params(source, "Pass a Params or a Fit to apply")
-    )
-    caller, like = Caller.of(given, y, exog), source._labels if isinstance(source, Fit) else None
-    y, exog, labels = unlabel(y, exog, is_seasonal(given), like)
-    params, panel = read_model_and_data(given, y, exog)
-    source = open_fit(source)[0] if isinstance(source, Fit) else _as_given(params, panel)
+    if isinstance(source, Fitted):
+        source, caller = open_fitted(source, y, exog)
+        y, exog, labels = unlabel(y, exog, source._seasonal, source._labels)
+        panel = read_data(y, exog, source.shape, source._data.regressors)
+    else:
+        params = as_params(source, "Pass a Params or a Fit to apply")
+        caller = Caller.of(params, y, exog)
+        y, exog, labels = unlabel(y, exog, is_seasonal(params))
+        panel = read_data(y, exog, batch_shape(params), params.beta.shape[-1])
+        source = _as_given(untraced(params), panel)
     fit = advance(source, panel, caller)
     if not caller.traced:
         warn_of_failures(fit.status)
         count_lost_values(*panel.joined())
-    return hand_over(fit, caller, labels)
+    return fit._handed_over(caller, labels)
 
 
 def _as_given(params: AnyParams, panel: Panel) -> Fit:
@@ -59,7 +66,7 @@ def _as_given(params: AnyParams, panel: Panel) -> Fit:
     batch, (orders, *_) = batch_shape(params), models_of(params)
     no = map_leaves(lambda x, _: np.zeros(x.shape, bool), params)
     estimated = build_params(orders, no, no.beta, no.sigma2, no.mean, None)
-    model: Model = (
+    model: Model[Fit] = (
         Arima(orders, params.mean is not None) if isinstance(params, Params) else OwnOrders()
     )
     given = {}
@@ -70,10 +77,15 @@ def _as_given(params: AnyParams, panel: Panel) -> Fit:
     return Fit._of(estimates, panel, Recipe.of(model, batch, given))
 
 
-@broadcasting()
-def advance(fit: Fit, panel: Panel, caller: Caller, new: int | None = None) -> Fit:
-    """The same estimates on other data. If only `new` last columns differ, no others are read."""
+@by_kind
+def advance[Kind: Fitted](fit: Kind, panel: Panel, caller: Caller, new: int | None = None) -> Kind:
+    """The same estimates on other data, of which perhaps only the `new` last columns differ."""
+    raise NotImplementedError
 
+
+@for_kind(advance, Fit)
+@broadcasting()
+def _advance_fit(fit: Fit, panel: Panel, caller: Caller, new: int | None = None) -> Fit:
     def spread(x: AnyArray, ndim: int) -> AnyArray:
         return namespace(x).broadcast_to(x, panel.shape + x.shape[x.ndim - ndim :])
 

@@ -5,6 +5,7 @@ import enum
 import numpy as np
 from numpy.typing import NDArray
 
+from arimajax._estimate.fitted import Fitted, by_kind, for_kind
 from arimajax._estimate.result import Fit
 from arimajax._estimate.warning import Mask, list_series, warn
 from arimajax._model.mixed import structure_of
@@ -16,7 +17,7 @@ class Caveat(enum.Enum):
 
     SEASON_DROPPED = (
         "too short for a season",
-        "The search could try no seasonal model, so the forecasts have no season. Pass more "
+        "There are too few values to show a season, so the forecasts have none. Pass more "
         "history, or a seasonal order.",
     )
     PERIOD_UNSEEN = (
@@ -33,8 +34,14 @@ class Caveat(enum.Enum):
         self.label, self.message = label, message
 
 
-def season_dropped(fit: Fit) -> Mask:
-    """Where a search was given a season, and had too few values for any seasonal model."""
+@by_kind
+def season_dropped(fit: Fitted) -> Mask:
+    """Where a search or an ensemble was given a season, and had too few values to use it."""
+    raise NotImplementedError
+
+
+@for_kind(season_dropped, Fit)
+def _no_seasonal_candidate(fit: Fit) -> Mask:
     if fit._candidates is None:
         return np.zeros(fit.shape, bool)
     wanted = [model.seeks_season for model in fit._recipe.models]

@@ -74,6 +74,7 @@ class FitInputs(NamedTuple):
     restarts: Restarts | None = None  # By default, the ridges unless it has a start.
     fixed: Fixed | None = None
     loglik_needed: AnyArray | None = None  # Give up on it once this seems out of reach.
+    held: Array | None = None  # With a structure: the optimiser's coordinates, and NaN where free.
 
 
 class _Prepared(NamedTuple):
@@ -171,7 +172,8 @@ class Estimator:
         restarts = given.restarts or Restarts(~always, ~always, always, always)
         restarts = restarts._replace(ridges=restarts.ridges | cold)
         sizes, needed = structure and structure.sizes, given.loglik_needed
-        sample = Sample(series, nobs, restarts, sizes, placement, fixed and fixed.arma, direct)
+        held = given.held if fixed is None else fixed.arma
+        sample = Sample(series, nobs, restarts, sizes, placement, held, direct)
         needed = None if needed is None else (standard.loglik(1.0, 0.0) + jacobian - needed) / nobs
         prepared = _Prepared(standard, status, spare, box_cox, jacobian, needed)
         return sample, sample.compress(start), prepared
@@ -190,7 +192,8 @@ class Estimator:
     def free(self, given: FitInputs, lanes: int) -> Array:
         """Which ARMA coefficients are to be estimated."""
         if given.structure is not None:
-            return given.structure.active(self.orders)
+            active = given.structure.active(self.orders)
+            return active if given.held is None else active & jnp.isnan(given.held)
         if given.fixed is not None:
             return jnp.isnan(given.fixed.arma)
         return jnp.ones((sum(self.orders.sizes), lanes), bool)

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import optax
 
+from arimajax._estimate.fitted import Fitted
 from arimajax._estimate.fixed import fixed_leaves, read_fixed
 from arimajax._estimate.models import Arima, Transformed
 from arimajax._estimate.recipe import Model
-from arimajax._estimate.result import Fit, hand_over
+from arimajax._estimate.result import Fit
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._filter.panel import Panel
 from arimajax._model.box_cox import MAX_LAMBDA
@@ -104,13 +105,15 @@ def fit(
     return fit_model(*read_box_cox(box_cox, model, panel), caller, labels, progress)
 
 
-def fit_model(model: Model, panel: Panel, caller: Caller, labels: Labels, progress: bool) -> Fit:
-    """What `fit` and `auto_fit` do once they have checked their arguments."""
+def fit_model[Kind: Fitted](
+    model: Model[Kind], panel: Panel, caller: Caller, labels: Labels, progress: bool
+) -> Kind:
+    """What `fit`, `auto_fit` and `ensemble_fit` do once they have checked their arguments."""
     with progress_bar(panel.size, progress and not caller.traced) as advance:
         if caller.traced:
-            return hand_over(model.fit(panel, caller, advance), caller, labels)
+            return model.fit(panel, caller, advance)._handed_over(caller, labels)
         found = model.fit(panel.knowing(routes=panel.routes()), caller, advance)
-        result = hand_over(found, caller, labels)
+        result = found._handed_over(caller, labels)
     warn_of_failures(found.status)
     count_lost_values(*panel.joined())
     return result
@@ -163,7 +166,7 @@ def _read_init(init: Any, orders: Orders, batch: tuple[int, ...]) -> Arma | None
     return resized_arma(align_params(untraced(params), batch), orders)
 
 
-def read_box_cox(box_cox: Any, model: Model, panel: Panel) -> tuple[Model, Panel]:
+def read_box_cox(box_cox: Any, model: Model[Fit], panel: Panel) -> tuple[Model[Fit], Panel]:
     """The model within any transformation, and the panel with any lambdas that were given."""
     if box_cox is None:
         return model, panel

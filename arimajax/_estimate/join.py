@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from arimajax._estimate.candidates import Candidates
+from arimajax._estimate.fitted import Fitted, by_kind, for_kind
 from arimajax._estimate.recipe import Recipe
 from arimajax._estimate.result import Fit
 from arimajax._filter.panel import Panel
@@ -17,28 +18,36 @@ from arimajax._runtime.indexing import Index, join_padded
 from arimajax._runtime.precision import AnyArray
 
 
-def join_fits(parts: Sequence[Fit], panel: Panel) -> Fit:
-    """Of flat fits. `panel` holds the data of them all."""
+@by_kind
+def join_fits[Kind: Fitted](first: Kind, others: Sequence[Kind], panel: Panel) -> Kind:
+    """Of flat fits of one kind. `panel` holds the data of them all."""
+    raise NotImplementedError
+
+
+@for_kind(join_fits, Fit)
+def _join_fits(first: Fit, others: Sequence[Fit], panel: Panel) -> Fit:
+    parts = [first, *others]
     own_params, own_flags, *rest = zip(*(fit._estimates for fit in parts), strict=True)
     params, flags = join_params(own_params), join_coefficients(own_flags)
     orders = orders_of(params) if isinstance(params, Params) else Orders(0, 0, 0, 0, 0, 0, 1)
     estimated = build_params(orders, flags, flags.beta, flags.sigma2, flags.mean, None)
     fields = params, estimated, *map(np.concatenate, rest)
     whole = Fit._of(
-        fields, panel, _join_recipes([fit._recipe for fit in parts]), _join_candidates(parts)
+        fields, panel, join_recipes([fit._recipe for fit in parts]), _join_candidates(parts)
     )
     states = [state for fit in parts if (state := fit._state)]
     return whole._holding(join_states(states) if len(states) == len(parts) else None)
 
 
-def merge_fits(parts: Sequence[tuple[Index, Fit]], panel: Panel) -> Fit:
+def merge_fits[Kind: Fitted](parts: Sequence[tuple[Index, Kind]], panel: Panel) -> Kind:
     """The fit of a panel, from flat fits of its series, each with their places in it."""
     places, fits = zip(*parts, strict=True)
     order = np.argsort(np.concatenate(places)).reshape(panel.shape)
-    return join_fits(fits, panel)._map(lambda x, _: x[order, ...], panel)
+    whole: Kind = join_fits(fits[0], fits[1:], panel)
+    return whole._map(lambda x, _: x[order, ...], panel)
 
 
-def _join_recipes(recipes: Sequence[Recipe]) -> Recipe:
+def join_recipes(recipes: Sequence[Recipe]) -> Recipe:
     models = tuple(dict.fromkeys(model for recipe in recipes for model in recipe.models))
     index = [np.array([*map(models.index, x.models)], np.int32)[x.index] for x in recipes]
     ranks = {name: x.ndim for recipe in recipes for name, x in recipe.given.items()}

@@ -138,7 +138,7 @@ class Transformed:
     The lambda is the one that was given for each series, or else Guerrero's.
     """
 
-    model: Model
+    model: Model[Fit]
     automatic: bool
 
     @property

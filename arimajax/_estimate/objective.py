@@ -40,8 +40,8 @@ class Sample(NamedTuple):
     # Where orders differ by lane, the optimiser has a few slots, (slot, coordinate, *lanes). Each
     # stands for the coordinate at which its row is 1, so that padding costs no derivatives.
     placement: Array | None
-    # Fixed ARMA coefficients, with NaN for free ones. A polynomial that has any is `direct`: its
-    # coordinates are its coefficients, because its partial autocorrelations are not free.
+    # Fixed coordinates, with NaN for free ones. A polynomial with a coefficient that the user has
+    # fixed is `direct`: its coordinates are its coefficients, not its partial autocorrelations.
     fixed: Array | None
     direct: Array | None
 

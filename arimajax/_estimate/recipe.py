@@ -1,7 +1,7 @@
 """What a model is, and which one each series of a fit was estimated with."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -10,12 +10,9 @@ from arimajax._filter.panel import Panel
 from arimajax._runtime.precision import AnyArray, Caller, namespace
 from arimajax._runtime.progress import Advance
 
-if TYPE_CHECKING:
-    from arimajax._estimate.result import Fit
 
-
-class Model(Protocol):
-    """How to get a `Fit` from a panel. It is a frozen dataclass of plain values.
+class Model[Result](Protocol):
+    """How to get a `Fit` or an `Ensemble` from a panel. It is a frozen dataclass of plain values.
 
     Backtests, refits and files know no more of a model than this.
     """
@@ -29,9 +26,9 @@ class Model(Protocol):
         """The season length of each series, which broadcasts against the batch."""
         ...
 
-    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> "Fit": ...
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Result: ...
 
-    def refit(self, panel: Panel, earlier: "Fit", caller: Caller, advance: Advance) -> "Fit":
+    def refit(self, panel: Panel, earlier: Result, caller: Caller, advance: Advance) -> Result:
         """Estimate again on other data, and keep what `earlier` has chosen."""
         ...
 
@@ -41,14 +38,14 @@ class Model(Protocol):
 class Recipe:
     """Every array has the batch shape in front."""
 
-    models: tuple[Model, ...] = dataclasses.field(metadata={"static": True})
+    models: tuple[Model[Any], ...] = dataclasses.field(metadata={"static": True})
     index: AnyArray  # Each series' place in `models`.
     # What the user set for each series, or NaN: `box_cox`, `d`, `D` and fixed coefficients.
     given: dict[str, AnyArray]
 
     @classmethod
     def of(
-        cls, model: Model, batch: tuple[int, ...], given: dict[str, AnyArray] | None
+        cls, model: Model[Any], batch: tuple[int, ...], given: dict[str, AnyArray] | None
     ) -> "Recipe":
         """The arrays must have as many batch axes as `batch` has."""
         spread = {

@@ -2,21 +2,22 @@
 
 import dataclasses
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, cast
 
 import jax
 import numpy as np
 
 from arimajax._estimate.candidates import Candidates
 from arimajax._estimate.estimation import Estimates
+from arimajax._estimate.fitted import Fitted, LeafFunction, as_fitted, open_fitted
 from arimajax._estimate.recipe import Recipe
-from arimajax._estimate.status import Status, is_ok
-from arimajax._filter.panel import Panel, Piece, own_copy
+from arimajax._estimate.status import Status, count_outcomes
+from arimajax._filter.panel import Panel
 from arimajax._filter.state import FilterState, filter_through
-from arimajax._model.mixed import AnyParams, MixedParams, structure_of, trim
+from arimajax._model.mixed import AnyParams, MixedParams, is_seasonal, structure_of, trim
 from arimajax._model.params import Params, describe, map_leaves, orders_of
-from arimajax._runtime.indexing import Index, batch_length, compact, index_batch
+from arimajax._runtime.indexing import compact
 from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 from arimajax._runtime.sizes import SHORTEST
@@ -24,7 +25,7 @@ from arimajax._runtime.sizes import SHORTEST
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Fitted):
     """Models and the data that they describe. Every array has the batch shape in front.
 
     `fit[i]` indexes the batch as NumPy would. Where `ok` is false, the results are NaN.
@@ -64,27 +65,26 @@ class Fit:
         return cls(*fields)
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """The batch shape."""
-        return tuple(self.status.shape)
-
-    @property
     def _estimates(self) -> Estimates:
         return Estimates(
             *(getattr(self, x.name) for x in dataclasses.fields(self)[: len(Estimates._fields)])
         )
 
     @property
-    def _panel(self) -> Panel:
-        return dataclasses.replace(self._data, shape=self.shape)
+    def _regression(self) -> "Fit":
+        return self
 
     @property
-    def _y(self) -> AnyArray:
-        return untraced(self._data.joined().y)
+    def _effects(self) -> AnyArray:
+        return self.params.beta
 
     @property
-    def _exog(self) -> AnyArray:
-        return untraced(self._data.joined().exog)
+    def _season_lengths(self) -> AnyArray:
+        return structure_of(self.params).season
+
+    @property
+    def _seasonal(self) -> bool:
+        return is_seasonal(self.params)
 
     @property
     def _state(self) -> FilterState | None:
@@ -106,9 +106,7 @@ class Fit:
         """With other fields, which leave the state as it is."""
         return dataclasses.replace(self, **fields)._holding(self._state)
 
-    def _map(self, function: Callable[[AnyArray, int], AnyArray], data: Panel) -> "Fit":
-        """With other data, and a function of each other array and its axes after the batch."""
-
+    def _map(self, function: LeafFunction, data: Panel) -> "Fit":
         def apply(x: AnyArray) -> AnyArray:
             return function(x, x.ndim - len(self.shape))
 
@@ -120,11 +118,22 @@ class Fit:
         fit, state = dataclasses.replace(fit, _labels=self._labels), self._state
         return fit._holding(state.map(apply) if state and not Caller.of(params).traced else None)
 
-    def _take(self, rows: Index | None = None) -> "Fit":
-        """A flat batch of these places in the flattened one, or of them all. No data are copied."""
-        panel, layout = self._panel.take(rows), self.shape or (1,)
-        key = np.unravel_index(np.arange(panel.size) if rows is None else rows, layout)
-        return self._map(lambda x, ndim: index_batch(x, ndim, layout, key), panel)
+    def _handed_over(self, caller: Caller, labels: Labels, *, copy: bool = True) -> "Fit":
+        state, panel, pieces = self._state, self._panel, self._own_pieces(copy or caller.traced)
+        estimates, pieces, recipe, candidates = caller.deliver(
+            (self._estimates, pieces, self._recipe, self._candidates)
+        )
+        fit = dataclasses.replace(
+            Fit._of(estimates, Panel(tuple(pieces)), recipe, candidates), _labels=labels
+        )
+        # To fetch the state from an accelerator and send it back costs more than a short history.
+        if (
+            state is None
+            and not caller.traced
+            and (caller.platform == "cpu" or panel.length > SHORTEST)
+        ):
+            state = filter_through(untraced(fit.params), panel, caller.host)[1]
+        return simplify(fit._holding(None if caller.traced else state))
 
     @property
     def _dropped(self) -> AnyArray:
@@ -132,11 +141,6 @@ class Fit:
         left_out = ~self.estimated.beta & self.estimated.sigma2[..., None]
         fixed = self._recipe.given.get("beta")
         return left_out if fixed is None else left_out & namespace(fixed).isnan(fixed)
-
-    @property
-    def ok(self) -> AnyArray:
-        """Which series have usable results."""
-        return is_ok(self.status)
 
     @property
     def orders(self) -> AnyArray:
@@ -172,18 +176,7 @@ class Fit:
         return criterion("hqic", self)
 
     def __getitem__(self, key: Any) -> "Fit":
-        def take(x: AnyArray, ndim: int = 0) -> AnyArray:
-            return index_batch(x, ndim, self.shape, key)
-
-        pieces = (Piece(take(y, 1), x if x.ndim == 2 else take(x, 2)) for y, x in self._data.pieces)
-        taken = self._map(take, Panel(tuple(pieces)))
-        return simplify(taken._with(_labels=self._labels.take(self.shape, key)))
-
-    def __len__(self) -> int:
-        return batch_length(self.shape, "Fit")
-
-    def __iter__(self) -> Iterator["Fit"]:
-        return (self[index] for index in range(len(self)))
+        return simplify(super().__getitem__(key))
 
     def __repr__(self) -> str:
         if not isinstance(self.status, np.ndarray | jax.Array) or isinstance(
@@ -194,9 +187,7 @@ class Fit:
         if not self.shape:
             outcome = Status(int(self.status)).label
             return f"Fit({model}, {outcome}, loglik={describe(self.loglik)}, {self.params})"
-        counts = zip(*np.unique(self.status, return_counts=True), strict=True)
-        outcomes = "".join(f", {count:,} {Status(code).label}" for code, count in counts)
-        return f"Fit({model}, shape={self.shape}{outcomes})"
+        return f"Fit({model}, shape={self.shape}{count_outcomes(self.status)})"
 
 
 def criterion(name: str, fit: Any, coefficients: AnyArray | None = None) -> AnyArray:
@@ -237,34 +228,9 @@ def simplify(fit: Fit) -> Fit:
     return fit._with(params=params, estimated=estimated)
 
 
-def hand_over(fit: Fit, caller: Caller, labels: Labels, *, copy: bool = True) -> Fit:
-    """The fit as its caller gets it: with its state, and with a `copy` of the data for itself."""
-    state, panel = fit._state, fit._panel
-    pieces = [own_copy(*panel.joined())] if copy or caller.traced else panel.pieces
-    if not panel.regressors:  # With the batch axes on every leaf, `vmap` can take the Fit.
-        pieces = [Piece(y, np.zeros((*fit.shape, y.shape[-1], 0))) for y, _ in pieces]
-    estimates, pieces, recipe, candidates = caller.deliver(
-        (fit._estimates, pieces, fit._recipe, fit._candidates)
-    )
-    fit = dataclasses.replace(
-        Fit._of(estimates, Panel(tuple(pieces)), recipe, candidates), _labels=labels
-    )
-    # To fetch the state from an accelerator and send it back costs more than a short history does.
-    if (
-        state is None
-        and not caller.traced
-        and (caller.platform == "cpu" or panel.length > SHORTEST)
-    ):
-        state = filter_through(untraced(fit.params), panel, caller.host)[1]
-    return simplify(fit._holding(None if caller.traced else state))
-
-
 def open_fit(fit: Any, *inputs: Any) -> tuple[Fit, Caller]:
-    """The fit with NumPy arrays where it has values, and the kind of array to answer in."""
-    caller = Caller.of(as_fit(fit).params, fit._data.pieces[-1].y, *inputs)
-    if not isinstance(fit.status, np.ndarray) or caller.uses_jax:
-        fit = fit._map(lambda x, _: untraced(x), fit._data)
-    return fit, caller
+    """As `open_fitted`, for a function that needs a single model."""
+    return open_fitted(as_fit(fit), *inputs)
 
 
 def _fingerprint(params: AnyParams) -> int:
@@ -277,7 +243,9 @@ def _fingerprint(params: AnyParams) -> int:
 
 
 def as_fit(fit: Any) -> Fit:
-    if not isinstance(fit, Fit):
-        hint = " Use arimajax.apply(params, y) to make one." if isinstance(fit, AnyParams) else ""
-        raise TypeError(f"fit must be an arimajax.Fit; got {type(fit).__name__}.{hint}")
-    return fit
+    if not isinstance(as_fitted(fit), Fit):
+        raise TypeError(
+            "This needs a single model, and an Ensemble has several. Pass one of them, such as "
+            'ensemble.members["trend"].'
+        )
+    return cast(Fit, fit)

@@ -70,3 +70,9 @@ def first_that_holds(otherwise: Any, *cases: tuple[AnyArray, Any]) -> AnyArray:
     for condition, outcome in reversed(cases):
         status = xp.where(condition, xp.asarray(outcome, np.int32), status)
     return status
+
+
+def count_outcomes(status: AnyArray) -> str:
+    """Such as ", 98 converged, 2 too short"."""
+    counts = zip(*np.unique(status, return_counts=True), strict=True)
+    return "".join(f", {count:,} {Status(code).label}" for code, count in counts)

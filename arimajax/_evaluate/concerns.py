@@ -3,6 +3,7 @@
 import numpy as np
 
 from arimajax._estimate.caveats import Caveat, period_unseen, season_dropped
+from arimajax._estimate.fitted import Fitted
 from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status
 from arimajax._evaluate.diagnostics import Diagnostics
@@ -28,21 +29,31 @@ ADVICE = {
 }
 
 
-def concerns(fit: Fit, tests: Diagnostics) -> dict[str, AnyArray]:
-    """For each key of `ADVICE`, the series that it applies to."""
+def concerns(fit: Fitted, tests: Diagnostics) -> dict[str, AnyArray]:
+    """For each key of `ADVICE`, the series that it applies to.
+
+    An ensemble's orders are not the user's to change, and its intervals follow the variance. So
+    only what is amiss in its data is a concern.
+    """
+    flags: list[AnyArray] = [False] * 5
+    unseen = np.zeros(fit.shape, bool)
+    if isinstance(fit, Fit):
+        flags, unseen = _doubts_of_the_orders(fit, tests), period_unseen(fit)
+    doubts = [x & (fit.status < Status.EXACT_FIT) for x in (*flags, tests.outliers.any(-1))]
+    return dict(zip(ADVICE, (*doubts, season_dropped(fit), unseen), strict=True))
+
+
+def _doubts_of_the_orders(fit: Fit, tests: Diagnostics) -> list[AnyArray]:
     params, own = fit.params, structure_of(fit.params)
     ar, ma = inverse_roots(params.ar), inverse_roots(-params.ma)
     seasonal_ar, seasonal_ma = inverse_roots(params.seasonal_ar), inverse_roots(-params.seasonal_ma)
-    flags = (
+    return [
         (own.d > 0) & (np.abs(ma - 1) < _UNIT_ROOT).any(-1),
         (own.D > 0) & (np.abs(seasonal_ma - 1) < _UNIT_ROOT).any(-1),
         _cancel(ar, ma) | _cancel(seasonal_ar, seasonal_ma),
         tests.ljung_box.p_value < _SIGNIFICANT,
         np.fmin(tests.variance_break.p_value, tests.arch.p_value) < _SIGNIFICANT,
-        tests.outliers.any(-1),
-    )
-    doubts = [flag & (fit.status < Status.EXACT_FIT) for flag in flags]
-    return dict(zip(ADVICE, (*doubts, season_dropped(fit), period_unseen(fit)), strict=True))
+    ]
 
 
 def _cancel(ar: AnyArray, ma: AnyArray) -> AnyArray:

@@ -10,14 +10,16 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.special import betainc, ndtri
 
-from arimajax._estimate.result import Fit, open_fit
+from arimajax._ensemble.result import Ensemble
+from arimajax._estimate.fitted import open_fitted
+from arimajax._estimate.result import Fit
+from arimajax._filter.panel import Panel
 from arimajax._filter.task import Task, run_task
 from arimajax._filter.tile import Tile
-from arimajax._model.mixed import structure_of
-from arimajax._model.params import ARMA_LEAVES, describe
+from arimajax._model.params import ARMA_LEAVES, Params, describe
 from arimajax._model.polynomials import shift
 from arimajax._optimize.linear import eliminate
-from arimajax._predict.in_sample import standardised_errors
+from arimajax._predict.in_sample import standardised_errors, standardised_residuals
 from arimajax._runtime.batch import align
 from arimajax._runtime.indexing import index_batch
 from arimajax._runtime.inputs import as_integer, as_number
@@ -64,11 +66,13 @@ class Diagnostics:
         return f"Diagnostics(p-values: {shown})"
 
 
-def diagnose(fit: Fit, *, lags: int | None = None, outlier_level: float = 0.01) -> Diagnostics:
+def diagnose(
+    fit: Fit | Ensemble, *, lags: int | None = None, outlier_level: float = 0.01
+) -> Diagnostics:
     """Test whether the residuals look like the normal white noise that the model assumes.
 
     Args:
-        fit: Any `Fit`.
+        fit: A `Fit`, or an `Ensemble`, whose test allows for no ARMA terms.
         lags: For the Ljung-Box test. By default two seasons, or 10 without a season, but at most a
             fifth of the residuals and at least 3 more than the ARMA terms.
         outlier_level: The chance that a series with normal shocks has any value flagged. A wild
@@ -80,14 +84,19 @@ def diagnose(fit: Fit, *, lags: int | None = None, outlier_level: float = 0.01) 
         >>> np.flatnonzero(aj.diagnose(aj.fit(y, (0, 0, 0))).outliers)
         array([40])
     """
-    fit, caller = open_fit(fit)
+    fit, caller = open_fitted(fit)
     level = as_number(outlier_level, "outlier_level", 1e-12, 0.5)
-    terms = sum(getattr(fit.estimated, name).sum(-1, dtype=np.int32) for name in ARMA_LEAVES)
-    season = structure_of(fit.params).season + 0 * terms
+    terms, season = np.zeros(fit.shape, np.int32), fit._season_lengths
+    if isinstance(fit, Fit):
+        params, panel = fit.params, fit._panel
+        terms = sum(getattr(fit.estimated, name).sum(-1, dtype=np.int32) for name in ARMA_LEAVES)
+    else:  # Under white noise, the standardised residuals are their own.
+        z = standardised_residuals(fit, caller.host)
+        panel = Panel.of(z, np.zeros((z.shape[-1], 0)))
+        params = Params(season_length=max(fit._seasons.lengths))
     task = Task(_diagnose, (None if lags is None else as_integer(lags, "lags", 1, MAX_LAGS),))
-    result = run_task(
-        task, fit.params, fit._panel, caller, terms, season, align(np.array(level), 0, fit.shape)
-    )
+    extras = terms, season + 0 * terms, align(np.array(level), 0, fit.shape)
+    result = run_task(task, params, panel, caller, *extras)
     outliers = result.outliers[..., result.outliers.shape[-1] - fit._data.length :]
     return caller.deliver(dataclasses.replace(result, outliers=outliers))
 

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from arimajax._estimate.result import Fit
+from arimajax._estimate.fitted import Fitted
+from arimajax._estimate.result import Fit, as_fit
 from arimajax._filter.stationary import stationary_generators
 from arimajax._filter.task import Task, run_task
 from arimajax._filter.tile import Tile
@@ -103,7 +104,7 @@ def inverse_roots(coefficients: AnyArray) -> AnyArray:
 
 
 def _read(model: Any) -> AnyParams:
-    params = model.params if isinstance(model, Fit) else model
+    params = as_fit(model).params if isinstance(model, Fitted) else model
     return untraced(as_params(params, "Pass a Params or a Fit"))
 
 

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from arimajax._estimate.result import Fit, open_fit
+from arimajax._ensemble.members import MEMBERS
+from arimajax._ensemble.result import Ensemble
+from arimajax._estimate.fitted import open_fitted
+from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status
 from arimajax._estimate.warning import lost_values
 from arimajax._evaluate.concerns import ADVICE, concerns
@@ -19,12 +22,16 @@ from arimajax._model.mixed import structure_of
 from arimajax._model.orders import Orders
 from arimajax._model.params import ARMA_LEAVES, box_cox_of
 from arimajax._runtime.inputs import interval_half_width, read_names
+from arimajax._runtime.precision import NUMPY
 
+ENSEMBLE = "Ensemble"
 _LISTED = 10
+
+type Blocks = Iterator[str | Table]
 
 
 def summary(
-    fit: Fit,
+    fit: Fit | Ensemble,
     *,
     exog_names: Sequence[Any] | None = None,
     names: Sequence[Any] | None = None,
@@ -36,7 +43,7 @@ def summary(
     For a batch: counts by status and by model, and the series that most need a look.
 
     Args:
-        fit: Any `Fit`.
+        fit: A `Fit`, or an `Ensemble`, whose members are shown with their weights.
         exog_names: One for each regressor. By default, those that `exog` came with.
         names: One for each series, in the order of the flattened batch.
         level: That of the coefficients' intervals.
@@ -48,14 +55,14 @@ def summary(
         >>> "over-differenced" in str(aj.summary(aj.fit(noise, (0, 1, 1))))
         True
     """
-    fit, caller = open_fit(fit)
+    fit, caller = open_fitted(fit)
     if caller.traced:
         raise TypeError("summary makes text. Call it outside jit, vmap and grad.")
     own = fit._labels.fitting(fit.shape)
     exog_names = (own.regressors or None) if exog_names is None else exog_names
     names = (own.series or None) if names is None else names
     regressors = read_names(exog_names, fit._data.regressors, "exog_names", "x{}")
-    z = interval_half_width(level).item()
+    interval_half_width(level)
     if fit.shape:
         return Summary(tuple(_batch(fit, names)))
     title = f"{read_names(names, 1, 'names')[0]}: " if names is not None else ""
@@ -64,35 +71,58 @@ def summary(
     if not status.ok:
         return Summary((heading,))
     tests = diagnose(fit)
-    criteria = fit.loglik, fit.aic, fit.aicc, fit.bic, fit.hqic
     notes = [f"Note: {name}. {ADVICE[name]}" for name, x in concerns(fit, tests).items() if x]
     if lost := lost_values(fit._y, fit._exog):
         notes.append(f"Note: {lost:,} value(s) are left out, since a regressor of theirs is NaN.")
-    blocks = (
-        heading,
-        _equation(fit, regressors),
-        Table(
-            (
-                "",
-                "estimate",
-                "std err",
-                "z",
-                "p",
-                f"lower {100 * level:g}%",
-                f"upper {100 * level:g}%",
-            ),
-            [_with_test(*row, z) for row in _coefficients(fit, regressors, method)],
-        ),
-        Table(("log-likelihood", "AIC", "AICc", "BIC", "HQIC"), [criteria]),
-        Table(("root", "real", "imaginary", "modulus", "frequency"), list(_roots(fit))),
-        _tests(tests),
-        "\n".join(notes),
-    )
+    if isinstance(fit, Fit):
+        model = _single_model(fit, regressors, level, method)
+    else:
+        model = _members(fit, regressors)
+    blocks = heading, *model, _tests(tests), "\n".join(notes)
     return Summary(tuple(x for x in blocks if (x.rows if isinstance(x, Table) else x)))
 
 
-def model_name(fit: Fit) -> str:
+def _single_model(fit: Fit, regressors: list[str], level: float, method: Method) -> Blocks:
+    yield _equation(fit, regressors)
+    yield _coefficient_table(fit, regressors, level, method)
+    criteria = fit.loglik, fit.aic, fit.aicc, fit.bic, fit.hqic
+    yield Table(("log-likelihood", "AIC", "AICc", "BIC", "HQIC"), [criteria])
+    yield Table(("root", "real", "imaginary", "modulus", "frequency"), list(_roots(fit)))
+
+
+def _members(ensemble: Ensemble, regressors: list[str]) -> Blocks:
+    fits, history = ensemble._member_fits(NUMPY)
+    adjustment = "factors" if np.any(history.factor != 1) else "offsets"
+    adjusted = np.any(history.factor != 1) or np.any(history.offset)
+    rows = [
+        (
+            MEMBERS[place].name,
+            ensemble._weights[place],
+            model_name(fit),
+            "adjusted y" if adjusted and MEMBERS[place].adjusted else "y",
+            _equation(fit, regressors) if fit.ok else Status(int(fit.status)).label,
+        )
+        for place, fit in fits.items()
+    ]
+    yield Table(("member", "weight", "model", "of", "equation"), rows)
+    if adjusted:
+        yield f"The adjusted y is the series without its seasonal {adjustment}."
+    if history.bounded:
+        yield "Forecasts and their bounds are held at zero or above."
+
+
+def _coefficient_table(fit: Fit, regressors: list[str], level: float, method: Method) -> Table:
+    z, percent = interval_half_width(level).item(), f"{100 * level:g}%"
+    rows = [_with_test(*row, z) for row in _coefficients(fit, regressors, method)]
+    return Table(
+        ("", "estimate", "std err", "z", "p", f"lower {percent}", f"upper {percent}"), rows
+    )
+
+
+def model_name(fit: Fit | Ensemble) -> str:
     """The name of a single series' model, such as "ARIMA(0,1,1) with drift"."""
+    if isinstance(fit, Ensemble):
+        return ENSEMBLE
     power = fit.params.box_cox
     scale = "" if power is None else f", Box-Cox lambda {float(power):.4g}"
     return _name(*map(int, structure_of(fit.params))) + scale
@@ -182,7 +212,25 @@ def _tests(tests: Diagnostics) -> Table:
     return Table(("residual test", "statistic", "p"), rows)
 
 
-def _batch(fit: Fit, names: Sequence[Any] | None) -> Iterator[str | Table]:
+def _models(fit: Fit | Ensemble) -> Table:
+    """How many series have each model, or how much weight each member has."""
+    if isinstance(fit, Ensemble):
+        weights = fit.weights[fit.ok]
+        leads = np.bincount(weights.argmax(-1), minlength=weights.shape[-1])
+        averages = weights.sum(0) / max(len(weights), 1)
+        return Table(
+            ("member", "mean weight", "leads in"),
+            list(zip(fit._names, averages, leads, strict=True)),
+        )
+    orders = np.stack([np.broadcast_to(x, fit.shape)[fit.ok] for x in structure_of(fit.params)], -1)
+    ranked = Counter(map(tuple, orders.tolist())).most_common()
+    rows = [(_name(*model), count) for model, count in ranked[:_LISTED]]
+    if rest := ranked[_LISTED:]:
+        rows.append((f"{len(rest):,} others", sum(count for _, count in rest)))
+    return Table(("model", "series"), rows)
+
+
+def _batch(fit: Fit | Ensemble, names: Sequence[Any] | None) -> Blocks:
     size, status = fit.status.size, fit.status.reshape(-1)
     labels = None if names is None else read_names(names, size, "names")
     yield f"{size:,} series"
@@ -192,15 +240,8 @@ def _batch(fit: Fit, names: Sequence[Any] | None) -> Iterator[str | Table]:
         ("status", "series"),
         [(Status(k).label, n) for k, n in sorted(Counter(status.tolist()).items())],
     )
-    own = np.column_stack(
-        [np.broadcast_to(x, fit.shape).reshape(-1) for x in structure_of(fit.params)]
-    )
-    ranked = Counter(map(tuple, own[fit.ok.reshape(-1)].tolist())).most_common()
-    rows = [(_name(*model), count) for model, count in ranked[:_LISTED]]
-    if rest := ranked[_LISTED:]:
-        rows.append((f"{len(rest):,} others", sum(count for _, count in rest)))
-    if rows:
-        yield Table(("model", "series"), rows)
+    if fit.ok.any():
+        yield _models(fit)
 
     tests = diagnose(fit)
     flags = {name: x.reshape(-1) for name, x in concerns(fit, tests).items()}
@@ -213,7 +254,7 @@ def _batch(fit: Fit, names: Sequence[Any] | None) -> Iterator[str | Table]:
     listed = [
         (
             labels[i] if labels else ", ".join(map(str, np.unravel_index(i, fit.shape))),
-            _name(*own[i].tolist()),
+            model_name(fit[np.unravel_index(i, fit.shape)]).partition(", Box-Cox")[0],
             ", ".join(name for name, x in flags.items() if x[i]),
         )
         for i in worst

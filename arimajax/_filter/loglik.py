@@ -55,10 +55,15 @@ def read_model_and_data(params: Any, y: Any, exog: Any) -> tuple[AnyParams, Pane
     """Checked inputs. The panel has the batch shape that they broadcast to."""
     params = as_params(params)
     y, exog, _ = unlabel(y, exog, is_seasonal(params))
+    return untraced(params), read_data(y, exog, batch_shape(params), params.beta.shape[-1])
+
+
+def read_data(y: Any, exog: Any, batch: tuple[int, ...], regressors: int) -> Panel:
+    """Data without labels, for models of this batch shape with so many regressors."""
     y, x = as_data(y, exog)
-    as_regressors(None if exog is None else x, y.shape[-1], "time step", params.beta.shape[-1])
-    batch = broadcast_batches(params=batch_shape(params), y=y.shape[:-1], exog=x.shape[:-2])
-    return untraced(params), Panel.of(*untraced((y, x), fetch=False), batch)
+    as_regressors(None if exog is None else x, y.shape[-1], "time step", regressors)
+    batch = broadcast_batches(params=batch, y=y.shape[:-1], exog=x.shape[:-2])
+    return Panel.of(*untraced((y, x), fetch=False), batch)
 
 
 def score(params: AnyParams, panel: Panel, caller: Caller) -> Score:

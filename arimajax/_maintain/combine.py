@@ -1,21 +1,22 @@
 """Put the series of several fits into one."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from arimajax._estimate.fitted import Fitted, as_fitted, open_fitted
 from arimajax._estimate.join import join_fits
-from arimajax._estimate.result import Fit, as_fit, hand_over, open_fit
+from arimajax._estimate.result import Fit
 from arimajax._filter.panel import Panel
 from arimajax._runtime.indexing import compact
 from arimajax._runtime.labels import join_labels
 from arimajax._runtime.precision import AnyArray, Caller
 
 
-def concat(fits: Iterable[Fit]) -> Fit:
-    """One `Fit` of all their series, joined along the first batch axis.
+def concat[Kind: Fitted](fits: Iterable[Kind]) -> Kind:
+    """One `Fit`, or one `Ensemble`, of all their series, joined along the first batch axis.
 
     The orders may differ. The last columns are lined up, so shorter data are padded on the left.
 
@@ -26,18 +27,19 @@ def concat(fits: Iterable[Fit]) -> Fit:
         array([[0, 1, 0],
                [1, 0, 0]], dtype=int32)
     """
-    if isinstance(fits, Fit) or not isinstance(fits, Iterable):
+    if isinstance(fits, Fitted) or not isinstance(fits, Iterable):
         raise TypeError(f"concat takes a list of fits; got {type(fits).__name__}.")
-    parts = list(map(as_fit, fits))
+    parts = list(map(as_fitted, fits))
     if not parts:
         raise ValueError("concat needs at least one Fit.")
     caller = Caller.of([(fit.params, fit._data.pieces) for fit in parts]).eager(
         "concat compares models"
     )
-    parts = [open_fit(fit)[0] for fit in parts]
+    parts = [open_fitted(fit)[0] for fit in parts]
     rest = _agreed("batch shape after the first axis", (fit.shape[1:] for fit in parts))
     _agreed("number of regressors", (fit._data.regressors for fit in parts))
-    _agreed("use of box_cox", (fit.params.box_cox is not None for fit in parts))
+    _agreed("kind", (type(fit).__name__ for fit in parts))
+    _agreed("use of box_cox", (x.params.box_cox is not None for x in parts if isinstance(x, Fit)))
     count = sum(math.prod(fit.shape[:1]) for fit in parts)
 
     def unflatten(x: AnyArray) -> AnyArray:
@@ -49,8 +51,9 @@ def concat(fits: Iterable[Fit]) -> Fit:
         exog = unflatten(_join_data([(fit._exog, fit.shape) for fit in parts], 2))
     labels = join_labels([(fit._labels, fit.shape) for fit in parts])
     panel = Panel.of(y, exog)
-    whole = join_fits([fit._take() for fit in parts], panel)._map(lambda x, _: unflatten(x), panel)
-    return hand_over(whole, caller, labels, copy=False)
+    first, *others = (fit._take() for fit in parts)
+    whole = join_fits(first, others, panel)._map(lambda x, _: unflatten(x), panel)
+    return whole._handed_over(caller, labels, copy=False)
 
 
 def _join_data(parts: list[tuple[AnyArray, tuple[int, ...]]], ndim: int) -> AnyArray:
@@ -63,7 +66,7 @@ def _join_data(parts: list[tuple[AnyArray, tuple[int, ...]]], ndim: int) -> AnyA
     return joined
 
 
-def _shared_exog(parts: list[Fit]) -> AnyArray | None:
+def _shared_exog(parts: Sequence[Fitted]) -> AnyArray | None:
     """The regressors, (T, k), if every series has the same ones as far as its data go back."""
     tables = [compact(fit._exog) for fit in parts]
     if any(math.prod(x.shape[:-2]) != 1 for x in tables):

@@ -6,14 +6,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from arimajax._ensemble.model import Combination
+from arimajax._estimate.fitted import Fitted, open_fitted
 from arimajax._estimate.fixed import NAMES
 from arimajax._estimate.join import merge_fits
 from arimajax._estimate.models import Arima, Transformed
 from arimajax._estimate.recipe import Model
-from arimajax._estimate.result import Fit, hand_over, open_fit
+from arimajax._estimate.result import Fit
 from arimajax._estimate.warning import warn_of_failures
 from arimajax._filter.panel import Panel
-from arimajax._model.mixed import structure_of
 from arimajax._model.orders import MAX_SEASON
 from arimajax._runtime.indexing import Index
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer, check_broadcasts
@@ -25,23 +26,24 @@ from arimajax._select.auto import read_search
 from arimajax._select.model import Search
 
 
-def refit(
-    fit: Fit,
+def refit[Kind: Fitted](
+    fit: Kind,
     *,
     window: int | None = None,
     search: Any = False,
     season_length: int | Literal["auto"] | None = None,
     progress: bool = False,
     **options: Any,
-) -> Fit:
+) -> Kind:
     """Estimate each series again, with its own orders and the settings that it was made with.
 
     A series from `fit` gets what `fit` would give on its present data. One from `auto_fit` also
     tries its present estimates as a start. It is searched anew if the search had found no model
-    for it, or if it is too short for the one that it has.
+    for it, or if it is too short for the one that it has. An `Ensemble` gets what
+    `ensemble_fit` would give, and has no orders to search for.
 
     Args:
-        fit: Any `Fit`.
+        fit: A `Fit` or an `Ensemble`.
         window: Keep only this many of the last columns.
         search: Whether to choose the orders anew: a flag, or a mask with the batch shape.
         season_length: For that search. By default, each series keeps what it was given.
@@ -54,16 +56,22 @@ def refit(
         >>> aj.refit(aj.update(level, [5.0, 7.0]), window=4).params
         Params(sigma2=5., mean=4.)
     """
-    fit, caller = open_fit(fit)
+    fit, caller = open_fitted(fit)
     length = MAX_LENGTH if window is None else as_integer(window, "window", 1, MAX_LENGTH)
     data = untraced(fit._panel.last(length).joined())
     panel = Panel.of(*data, fit.shape).knowing(given=fit._recipe.given)
+    if not isinstance(fit, Fit):
+        _read_mask(search, fit.shape)
+        if options or season_length is not None:
+            name = next(iter(options), "season_length")
+            raise TypeError(f"An Ensemble keeps its settings, so leave {name} out, or fit anew.")
+        search = False
     if search is False and (options or season_length is not None):
         name = next(iter(options), "season_length")
         raise TypeError(f"{name} is a setting of the search. Pass search=True or a mask with it.")
 
     model, *others = fit._recipe.models
-    if others or search is not False or not isinstance(_within(model), Arima):
+    if others or search is not False or not isinstance(_within(model), Arima | Combination):
         caller.eager("This refit groups the series by their orders")
     with progress_bar(panel.size, progress and not caller.traced) as advance:
         if caller.traced or not panel.size or (search is False and not others):
@@ -86,7 +94,7 @@ def refit(
                 searched = anew.fit(panel.knowing(given=given).take(rows), caller, advance)
                 parts.append((rows, searched))
             found = merge_fits(parts, panel)
-        result = hand_over(found, caller, fit._labels.last(panel.length), copy=window is not None)
+        result = found._handed_over(caller, fit._labels.last(panel.length), copy=window is not None)
     if not caller.traced:
         warn_of_failures(found.status)
     return result
@@ -102,21 +110,21 @@ def _read_mask(search: Any, batch: tuple[int, ...]) -> AnyArray:
     return np.broadcast_to(mask, batch).flatten()
 
 
-def _groups(fit: Fit, chosen: AnyArray) -> Iterator[tuple[Model, int, Index]]:
+def _groups(fit: Fitted, chosen: AnyArray) -> Iterator[tuple[Model[Any], int, Index]]:
     """The chosen series that share a model and a season length, with those two."""
-    keys = np.ravel(fit._recipe.index * (MAX_SEASON + 1) + structure_of(fit.params).season)
+    keys = np.ravel(fit._recipe.index * (MAX_SEASON + 1) + fit._season_lengths)
     for key in np.unique(keys[chosen]).tolist():
         index, season = divmod(key, MAX_SEASON + 1)
         yield fit._recipe.models[index], season, np.flatnonzero(chosen & (keys == key))
 
 
-def _within(model: Model) -> Model:
+def _within(model: Model[Any]) -> Model[Any]:
     return model.model if isinstance(model, Transformed) else model
 
 
 def _as_search(
-    model: Model, season_length: int | str | None, own_season: int, changes: dict[str, Any]
-) -> Model:
+    model: Model[Fit], season_length: int | str | None, own_season: int, changes: dict[str, Any]
+) -> Model[Fit]:
     """A search in the place of the model, with any settings that it had and these changes."""
     inner = _within(model)
     last = inner if isinstance(inner, Search) else Search(own_season)

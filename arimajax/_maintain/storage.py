@@ -1,4 +1,4 @@
-"""A fit as one `.npz` file. `docs/updating.md` describes it."""
+"""A fit or an ensemble as one `.npz` file. `docs/updating.md` describes it."""
 
 import dataclasses
 import json
@@ -10,10 +10,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from arimajax._ensemble.members import MEMBERS
+from arimajax._ensemble.model import Combination
+from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.candidates import Candidates
+from arimajax._estimate.estimation import Estimates
+from arimajax._estimate.fitted import Fitted, open_fitted
 from arimajax._estimate.models import Arima, OwnOrders, Transformed
 from arimajax._estimate.recipe import Model, Recipe
-from arimajax._estimate.result import Fit, open_fit
+from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status
 from arimajax._filter.advance import Position
 from arimajax._filter.panel import Panel
@@ -28,15 +33,16 @@ from arimajax._runtime.precision import AnyArray, is_float, untraced
 from arimajax._runtime.timeline import Timeline
 from arimajax._select.model import Search
 
-FORMAT = 3
+FORMAT = 4
 Path = str | os.PathLike[str]
-_PLAIN_FIELDS = "loglik", "nobs", "status", "evaluations", "remaining_gain", "_variance_correction"
-_MODELS = {kind.__name__: kind for kind in (Arima, OwnOrders, Search, Transformed)}
+_PLAIN_FIELDS = Estimates._fields[2:]
+_ENSEMBLE_FIELDS = "status", "nobs", "_weights", "_widening"
+_MODELS = {kind.__name__: kind for kind in (Arima, OwnOrders, Search, Transformed, Combination)}
 _CANDIDATE_FIELDS = [field.name for field in dataclasses.fields(Candidates)]
 
 
-def save(path: Path, fit: Fit) -> None:
-    """Write a fit, with its data, to exactly this path.
+def save(path: Path, fit: Fitted) -> None:
+    """Write a `Fit` or an `Ensemble`, with its data, to exactly this path.
 
     An earlier model file stays whole until the new one is. A file of another kind is not replaced.
 
@@ -50,36 +56,40 @@ def save(path: Path, fit: Fit) -> None:
     write(path, fit, {})
 
 
-def load(path: Path) -> Fit:
+def load(path: Path) -> Fit | Ensemble:
     """Read what `save` wrote, as NumPy arrays. No code in the file is run."""
     return read(path)[0]
 
 
-def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
+def write(path: Path, fit: Fitted, extras: dict[str, AnyArray]) -> None:
     """`extras` are further arrays, which `load` ignores."""
-    if isinstance(path, Fit):
+    if isinstance(path, Fitted):
         raise TypeError("The path comes first: save(path, fit).")
-    fit, caller = open_fit(fit)
+    fit, caller = open_fitted(fit)
     caller.eager("save writes a file")
     check_replaceable(path, TABLE_MODEL if "table" in extras else MODEL)
-    state = fit._state and fit._state.tidied()
+    estimates = fit._estimates
     arrays = {
         **untraced(fit._data.joined())._asdict(),
-        **_named("state", state, FilterState._fields[1:]),
-        **_named("state", state and state.position, Position._fields),
-        **{name.lstrip("_"): getattr(fit, name) for name in _PLAIN_FIELDS},
-        **_named("params", fit.params, fit.params.LEAVES),
-        **_named("estimated", fit.estimated, Params.LEAVES),
-        **_named("candidates", fit._candidates, _CANDIDATE_FIELDS),
+        **{name: getattr(estimates, name) for name in _PLAIN_FIELDS},
+        **_named("params", estimates.params, estimates.params.LEAVES),
+        **_named("estimated", estimates.estimated, Params.LEAVES),
         **{f"given/{name}": x for name, x in fit._recipe.given.items()},
         "method": fit._recipe.index,
     }
+    if isinstance(fit, Fit):
+        state = fit._state and fit._state.tidied()
+        arrays |= _named("state", state, FilterState._fields[1:])
+        arrays |= _named("state", state and state.position, Position._fields)
+        arrays |= _named("candidates", fit._candidates, _CANDIDATE_FIELDS)
+    else:
+        arrays |= _named("ensemble", fit, _ENSEMBLE_FIELDS)
     labels = fit._labels.fitting(fit.shape)
     places = {x: place for place, x in enumerate(dict.fromkeys(filter(None, labels.timelines)))}
     header = {
         "format": FORMAT,
-        "params": _static(fit.params),
-        "estimated": _static(fit.estimated),
+        "params": _static(estimates.params),
+        "estimated": _static(estimates.estimated),
         "models": list(map(_describe, fit._recipe.models)),
         "shapes": {name: x.shape for name, x in arrays.items()},
         "labels": {
@@ -97,7 +107,7 @@ def write(path: Path, fit: Fit, extras: dict[str, AnyArray]) -> None:
         np.savez(file, allow_pickle=False, **contents)
 
 
-def read(path: Path) -> tuple[Fit, dict[str, AnyArray]]:
+def read(path: Path) -> tuple[Fit | Ensemble, dict[str, AnyArray]]:
     """The fit and the extras."""
     with open(path, "rb") as file:
         if file.read(2) != b"PK"[: os.fstat(file.fileno()).st_size]:
@@ -145,7 +155,7 @@ def _portable(x: AnyArray) -> AnyArray:
     return x.astype(np.float32) if is_float(x) and x.dtype.kind != "f" else x
 
 
-def _build(header: dict[str, Any], stored: dict[str, AnyArray]) -> Fit:
+def _build(header: dict[str, Any], stored: dict[str, AnyArray]) -> Fit | Ensemble:
     arrays = {
         name: stored[name] if stored[name].shape == shape else np.broadcast_to(stored[name], shape)
         for name, shape in zip(header["shapes"], map(tuple, header["shapes"].values()), strict=True)
@@ -156,20 +166,23 @@ def _build(header: dict[str, Any], stored: dict[str, AnyArray]) -> Fit:
         header["models"] = [_from_method(x, "params/box_cox" in arrays) for x in header["methods"]]
         arrays["evaluations"] = np.zeros_like(arrays["nobs"])
         arrays["remaining_gain"] = np.full_like(arrays["loglik"], np.nan)
-    record, state = _group("candidates", arrays), _group("state", arrays)
-    fit = Fit(
-        params=_params(header["params"], _group("params", arrays)),
-        estimated=_params(header["estimated"], _group("estimated", arrays)),
-        **{name: arrays[name.lstrip("_")] for name in _PLAIN_FIELDS},
-        _data=Panel.of(arrays["y"], arrays["exog"]),
-        _recipe=Recipe(
-            tuple(map(_model, header["models"])), arrays["method"], _group("given", arrays)
-        ),
-        _candidates=Candidates(**record) if record else None,
-        _labels=_labels(header["labels"], stored) if header["format"] > 1 else Labels(),
+    estimates = Estimates(
+        *(_params(header[name], _group(name, arrays)) for name in ("params", "estimated")),
+        *(arrays[name] for name in _PLAIN_FIELDS),
     )
-    if state:
-        fit._holding(FilterState(Position(*map(state.pop, Position._fields)), **state))
+    data, models = Panel.of(arrays["y"], arrays["exog"]), tuple(map(_model, header["models"]))
+    recipe = Recipe(models, arrays["method"], _group("given", arrays))
+    labels = _labels(header["labels"], stored) if header["format"] > 1 else Labels()
+    fit: Fit | Ensemble
+    if own := _group("ensemble", arrays):
+        fields = {name: own[name.lstrip("_")] for name in _ENSEMBLE_FIELDS}
+        fit = Ensemble(**fields, _estimates=estimates, _data=data, _recipe=recipe, _labels=labels)
+    else:
+        record, state = _group("candidates", arrays), _group("state", arrays)
+        fit = Fit._of(estimates, data, recipe, Candidates(**record) if record else None)
+        fit = fit._with(_labels=labels)
+        if state:
+            fit._holding(FilterState(Position(*map(state.pop, Position._fields)), **state))
     _check(fit)
     return fit
 
@@ -198,7 +211,7 @@ def _describe(model: Any) -> dict[str, Any]:
     return {"kind": type(model).__name__} | fields
 
 
-def _model(described: dict[str, Any]) -> Model:
+def _model(described: dict[str, Any]) -> Model[Any]:
     readers: dict[str, Any] = {
         "model": _model,
         "orders": lambda numbers: Orders.checked(*numbers),
@@ -217,22 +230,25 @@ def _from_method(method: dict[str, Any], transformed: bool) -> dict[str, Any]:
     return {"kind": "Transformed", "model": model, "automatic": automatic} if transformed else model
 
 
-def _check(fit: Fit) -> None:
+def _check(fit: Fit | Ensemble) -> None:
     """Raise if the arrays do not belong together."""
-    dataclasses.replace(fit.params)
-    state = fit._state
+    estimates, single = fit._estimates, isinstance(fit, Fit)
+    dataclasses.replace(estimates.params)
+    state = fit._state if isinstance(fit, Fit) else None
+    models = fit.shape if single else (*fit.shape, len(MEMBERS))
+    own = fit._candidates if isinstance(fit, Fit) else (fit.nobs, fit._widening)
     batches = [
-        *(
-            map_leaves(lambda x, ndim: x.shape[: x.ndim - ndim] == fit.shape, params)
-            for params in (fit.params, fit.estimated)
-        ),
+        *(map_leaves(lambda x, ndim: x.shape[: x.ndim - ndim] == models, x) for x in estimates[:2]),
+        [x.shape == models for x in estimates[2:]],
+        isinstance(fit, Fit) or fit._weights.shape == models,
+        [isinstance(model, Combination) != single for model in fit._recipe.models],
         jax.tree.map(
             lambda x: x.shape[: len(fit.shape)] == fit.shape,
-            (fit._estimates[2:], fit._recipe, fit._candidates, state and state[:-1]),
+            (own, fit._recipe, state and state[:-1]),
         ),
         state is None or np.isin(compact(state.slot), range(ABSENT, len(state.matrices))).all(),
         np.broadcast_shapes(fit._y.shape[:-1], fit._exog.shape[:-2], fit.shape) == fit.shape,
-        fit._exog.shape[-2:] == (fit._y.shape[-1], fit.params.beta.shape[-1]),
+        fit._exog.shape[-2:] == (fit._y.shape[-1], estimates.params.beta.shape[-1]),
         np.isin(compact(fit.status), list(Status)).all(),
         np.isin(compact(fit._recipe.index), range(len(fit._recipe.models))).all(),
     ]

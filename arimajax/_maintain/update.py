@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from arimajax._estimate.apply import advance
-from arimajax._estimate.result import Fit, hand_over, open_fit
+from arimajax._estimate.fitted import Fitted, open_fitted
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._filter.panel import own_copy
-from arimajax._model.mixed import is_seasonal
 from arimajax._runtime.inputs import (
     as_array,
     as_regressors,
@@ -20,13 +19,14 @@ from arimajax._runtime.labels import Labels, by_series, is_pandas, unlabel
 from arimajax._runtime.precision import AnyArray, untraced
 
 
-def update(fit: Fit, y_new: Any, *, exog: Any = None) -> Fit:
+def update[Kind: Fitted](fit: Kind, y_new: Any, *, exog: Any = None) -> Kind:
     """Append columns to the data and keep the parameters. It equals `apply` on the whole.
 
-    The filter goes on from where it stopped, so the cost does not grow with the history.
+    The filter of a `Fit` goes on from where it stopped, so the cost does not grow with the history.
+    An `Ensemble` keeps its members' coefficients and their weights, and reads its history again.
 
     Args:
-        fit: Any `Fit`.
+        fit: A `Fit` or an `Ensemble`.
         y_new: `(..., n)` with the batch shape of the fit, or `(...)` for one new value of each
             series. Pass NaN for a series that has none.
         exog: `(..., n, k)`, needed if the model has regressors.
@@ -38,7 +38,7 @@ def update(fit: Fit, y_new: Any, *, exog: Any = None) -> Fit:
         array([[3.],
                [6.]])
     """
-    fit, caller = open_fit(fit, y_new, exog)
+    fit, caller = open_fitted(fit, y_new, exog)
     y_new, exog, labels = _match(fit, y_new, exog)
     new = _read_columns(y_new, fit.shape)
     check_length(fit._data.length + new.shape[-1])
@@ -49,12 +49,12 @@ def update(fit: Fit, y_new: Any, *, exog: Any = None) -> Fit:
     if not caller.traced:
         warn_of_failures(updated.status)
         count_lost_values(*added)
-    return hand_over(updated, caller, labels if new.shape[-1] else fit._labels, copy=False)
+    return updated._handed_over(caller, labels if new.shape[-1] else fit._labels, copy=False)
 
 
-def _match(fit: Fit, y_new: Any, exog: Any) -> tuple[Any, Any, Labels]:
+def _match(fit: Fitted, y_new: Any, exog: Any) -> tuple[Any, Any, Labels]:
     """The new data in the fit's order of series and regressors, and the labels of the whole."""
-    old, seasonal = fit._labels.fitting(fit.shape), is_seasonal(fit.params)
+    old, seasonal = fit._labels.fitting(fit.shape), fit._seasonal
     if is_pandas(y_new) and y_new.ndim == 1 and fit.shape:
         if old.series:  # A row of a wide table: a value for each series.
             y_new = by_series(list(y_new), tuple(map(str, y_new.index)), old.series, "y_new")

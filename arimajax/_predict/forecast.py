@@ -8,14 +8,14 @@ import numpy as np
 from jax import Array
 
 from arimajax._estimate.caveats import lacks_regressor, missing_forecasts, warn_of_caveats
+from arimajax._estimate.fitted import Fitted, by_kind, for_kind, open_fitted
 from arimajax._estimate.regression import Design, standardise
-from arimajax._estimate.result import Fit, open_fit
+from arimajax._estimate.result import Fit
 from arimajax._estimate.warning import list_series, warn
 from arimajax._filter.panel import Panel
 from arimajax._filter.state import ABSENT, COMPACT
 from arimajax._filter.task import Plan, Task, run_task
 from arimajax._filter.tile import Tile
-from arimajax._model.mixed import is_seasonal
 from arimajax._model.params import box_cox_of, map_leaves
 from arimajax._predict.bounds import Extent
 from arimajax._predict.moments import future_moments
@@ -47,7 +47,7 @@ _SHORTEST_HORIZON = 32
 
 
 def forecast(
-    fit: Fit,
+    fit: Fitted,
     horizon: int,
     *,
     exog: Any = None,
@@ -56,10 +56,11 @@ def forecast(
 ) -> Forecast:
     """Forecast each series from after its last column.
 
-    The variances are exact for the finite sample, and take the coefficients as known.
+    The variances of a `Fit` are exact for the finite sample, and take the coefficients as known.
+    Those of an `Ensemble` allow for estimation, and for the disagreement of its members.
 
     Args:
-        fit: From `fit` or `apply`.
+        fit: A `Fit` or an `Ensemble`.
         horizon: The number of steps.
         exog: The future regressors, `(..., horizon, k)`, needed if the model has any.
         cumulative: Forecast the running total, such as the demand over a lead time.
@@ -71,16 +72,12 @@ def forecast(
         >>> aj.forecast(aj.apply(aj.Params(ar=[0.5]), [1.0, 4.0]), 3)
         Forecast(mean=[2. , 1. , 0.5], std=[1.    , 1.118 , 1.1456])
     """
-    fit, caller = open_fit(fit, exog)
+    fit, caller = open_fitted(fit, exog)
     corrected = read_variance(variance)
     future = untraced(read_future(exog, horizon, fit))
-    if cumulative and fit.params.box_cox is not None:
-        raise ValueError(
-            "Under Box-Cox a total has no closed form. Add up the draws of arimajax.sample_paths."
-        )
     result = predict(fit, future, corrected, caller, bool(cumulative), stay=True)
     if not caller.traced:
-        warn_of_unknown_effects(fit, future, caller)
+        warn_of_unknown_effects(fit._regression, future, caller)
         warn_of_missing_forecasts(fit, result.mean, future)
     return caller.deliver(result)
 
@@ -91,9 +88,9 @@ def read_variance(variance: Any) -> bool:
     return bool(variance == "corrected")
 
 
-def read_future(exog: Any, horizon: Any, fit: Fit) -> AnyArray:
+def read_future(exog: Any, horizon: Any, fit: Fitted) -> AnyArray:
     """The future regressors of a fit, (..., horizon, k)."""
-    seasonal, regressors = is_seasonal(fit.params), fit._data.regressors
+    seasonal, regressors = fit._seasonal, fit._data.regressors
     return read_regressors_after(exog, horizon, regressors, fit.shape, fit._labels, seasonal)
 
 
@@ -110,7 +107,22 @@ def read_regressors_after(
     return future
 
 
+@by_kind
 def predict(
+    fit: Fitted,
+    future: AnyArray,
+    corrected: bool,
+    caller: Caller,
+    cumulative: bool = False,
+    *,
+    stay: bool = False,
+) -> Forecast:
+    """Forecasts for checked arguments. `stay` is as for `map_series`."""
+    raise NotImplementedError
+
+
+@for_kind(predict, Fit)
+def _predict_fit(
     fit: Fit,
     future: AnyArray,
     corrected: bool,
@@ -119,13 +131,21 @@ def predict(
     *,
     stay: bool = False,
 ) -> Forecast:
-    """`stay` is as for `map_series`."""
+    if cumulative and fit.params.box_cox is not None:
+        raise ValueError(
+            "Under Box-Cox a total has no closed form. Add up the draws of arimajax.sample_paths."
+        )
     horizon = future.shape[-2]
-    steps = horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
+    steps = padded_horizon(horizon, caller)
     task = Task(future_moments, (steps, cumulative), 2 * steps, stay=stay)
     mean, std = _error_moments(task, fit, horizon, caller)
     with float64() if on_accelerator(mean) else contextlib.nullcontext():
         return finish(fit, mean, std, future, corrected, cumulative)
+
+
+def padded_horizon(horizon: int, caller: Caller) -> int:
+    """The steps that a program is compiled for."""
+    return horizon if caller.traced else round_up(horizon, _SHORTEST_HORIZON)
 
 
 def _error_moments(task: Task, fit: Fit, horizon: int, caller: Caller) -> tuple[AnyArray, AnyArray]:
@@ -186,13 +206,13 @@ def regression_effect(beta: AnyArray, exog: AnyArray) -> AnyArray:
     return xp.where(needed, np.nan, effect)[..., 0]
 
 
-def warn_of_missing_forecasts(fit: Fit, mean: AnyArray, future: AnyArray) -> None:
+def warn_of_missing_forecasts(fit: Fitted, mean: AnyArray, future: AnyArray) -> None:
     if on_accelerator(mean):  # Only the places of NaN are fetched, if there are any.
         with float64():
             missing = jnp.isnan(mean)
         mean = np.where(missing, np.nan, 0) if missing.any() else np.zeros(0)
     if has_nan(mean):
-        warn_of_caveats(missing_forecasts(fit.ok, mean, lacks_regressor(fit.params.beta, future)))
+        warn_of_caveats(missing_forecasts(fit.ok, mean, lacks_regressor(fit._effects, future)))
 
 
 def warn_of_unknown_effects(fit: Fit, future: AnyArray, caller: Caller) -> None:

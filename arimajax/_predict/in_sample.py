@@ -2,13 +2,16 @@
 
 import dataclasses
 import functools
+import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from arimajax._estimate.result import Fit, open_fit
+from arimajax._estimate.fitted import Fitted, by_kind, for_kind, open_fitted
+from arimajax._estimate.result import Fit
 from arimajax._filter.filters import exact_filter
 from arimajax._filter.likelihood import innovations
 from arimajax._filter.panel import Panel
@@ -24,9 +27,11 @@ from arimajax._runtime.precision import AnyArray, Caller, namespace
 from arimajax._runtime.xla import one_kernel
 
 Variance = Literal["corrected", "ml"]
+# Gives the mean of each regression error, and its standard deviation at unit sigma.
+type Moments = Callable[[Tile], tuple[Array, Array]]
 
 
-def fitted(fit: Fit, *, dynamic: int | None = None) -> AnyArray:
+def fitted(fit: Fitted, *, dynamic: int | None = None) -> AnyArray:
     """The medians of `in_sample`, `(..., T)`: each value as predicted one step before.
 
     Example:
@@ -38,14 +43,14 @@ def fitted(fit: Fit, *, dynamic: int | None = None) -> AnyArray:
 
 
 def in_sample(
-    fit: Fit, *, dynamic: int | None = None, variance: Variance = "corrected"
+    fit: Fitted, *, dynamic: int | None = None, variance: Variance = "corrected"
 ) -> Forecast:
     """The forecast of each value from those before it, with intervals. Arrays are `(..., T)`.
 
     It is NaN in the padding, and while the differencing starts up.
 
     Args:
-        fit: Any `Fit`.
+        fit: A `Fit` or an `Ensemble`.
         dynamic: From this column on, no further value is used. It may count from the end.
         variance: As for `forecast`.
 
@@ -54,20 +59,20 @@ def in_sample(
         >>> aj.in_sample(aj.apply(aj.Params(d=1), [1.0, 3.0, 2.0, 5.0]), dynamic=2)
         Forecast(mean=[nan,  1.,  3.,  3.], std=[   nan, 1.    , 1.    , 1.4142])
     """
-    fit, caller = open_fit(fit)
+    fit, caller = open_fitted(fit)
     corrected, length = read_variance(variance), fit._data.length
     if dynamic is None:
-        return caller.deliver(_over_time(_one_step, fit, corrected, caller))
+        return caller.deliver(over_time(fit, one_step, corrected, caller))
     cut = as_integer(dynamic, "dynamic", -length, length - 1) % length
     before = dataclasses.replace(fit, _data=Panel.of(*fit._data.joined().columns(0, cut)))
     parts = (
-        _over_time(_one_step, before, corrected, caller),
+        over_time(before, one_step, corrected, caller),
         predict(before, fit._exog[..., cut:, :], corrected, caller),
     )
     return caller.deliver(jax.tree.map(lambda *x: namespace(*x).concatenate(x, -1), *parts))
 
 
-def residuals(fit: Fit, *, standardised: bool = False) -> AnyArray:
+def residuals(fit: Fitted, *, standardised: bool = False) -> AnyArray:
     """`y - fitted(fit)`, `(..., T)`. They are NaN at gaps, and while the differencing starts up.
 
     Standardised, they are the errors on the modelled scale over their own standard deviations, and
@@ -78,13 +83,13 @@ def residuals(fit: Fit, *, standardised: bool = False) -> AnyArray:
         >>> aj.residuals(aj.apply(aj.Params(d=1, sigma2=4), [1.0, 3.0, 2.0]), standardised=True)
         array([ nan,  1. , -0.5])
     """
-    fit, caller = open_fit(fit)
+    fit, caller = open_fitted(fit)
     if standardised:
-        return caller.deliver(_at_each_step(standardised_errors, fit, caller))
-    return caller.deliver(fit._y - _over_time(_one_step, fit, False, caller).median)
+        return caller.deliver(standardised_residuals(fit, caller))
+    return caller.deliver(fit._y - over_time(fit, one_step, False, caller).median)
 
 
-def impute(fit: Fit) -> AnyArray:
+def impute(fit: Fitted) -> AnyArray:
     """The medians of `smooth`, `(..., T)`: `y` with its gaps filled in.
 
     Example:
@@ -95,7 +100,7 @@ def impute(fit: Fit) -> AnyArray:
     return smooth(fit).median
 
 
-def smooth(fit: Fit, *, variance: Variance = "corrected") -> Forecast:
+def smooth(fit: Fitted, *, variance: Variance = "corrected") -> Forecast:
     """Each value given all the observed ones, with intervals. Arrays are `(..., T)`.
 
     An observed value comes back as it is, with a `std` of 0. Leading NaN is padding and stays NaN,
@@ -106,8 +111,8 @@ def smooth(fit: Fit, *, variance: Variance = "corrected") -> Forecast:
         >>> aj.smooth(aj.apply(aj.Params(d=1), [1.0, None, 4.0]))
         Forecast(mean=[1. , 2.5, 4. ], std=[0.    , 0.7071, 0.    ])
     """
-    fit, caller = open_fit(fit)
-    result = _over_time(_smoothed, fit, read_variance(variance), caller)
+    fit, caller = open_fitted(fit)
+    result = over_time(fit, _smoothed, read_variance(variance), caller)
     seen = ~namespace(fit._y).isnan(fit._y) & fit.ok[..., None]
     return caller.deliver(result._known_at(seen, fit._y))
 
@@ -131,7 +136,27 @@ def standardised_errors(tile: Tile) -> Array:
     return jnp.where(known & tile.observed, v * scale, jnp.nan)
 
 
-def _over_time(function: Any, fit: Fit, corrected: bool, caller: Caller) -> Forecast:
+@by_kind
+def standardised_residuals(fit: Fitted, caller: Caller) -> AnyArray:
+    """Each one-step error over its standard deviation."""
+    predicted = over_time(fit, one_step, False, caller)
+    xp, errors = namespace(predicted.std), fit._y - predicted.mean
+    return errors / xp.where(predicted.std > 0, predicted.std, math.inf)
+
+
+@for_kind(standardised_residuals, Fit)
+def _on_the_modelled_scale(fit: Fit, caller: Caller) -> AnyArray:
+    return _at_each_step(standardised_errors, fit, caller)
+
+
+@by_kind
+def over_time(fit: Fitted, function: Moments, corrected: bool, caller: Caller) -> Forecast:
+    """The distribution of each value of the history."""
+    raise NotImplementedError
+
+
+@for_kind(over_time, Fit)
+def _fit_over_time(fit: Fit, function: Moments, corrected: bool, caller: Caller) -> Forecast:
     mean, std = _at_each_step(function, fit, caller)
     return finish(fit, mean, std, fit._exog, corrected)
 
@@ -142,7 +167,7 @@ def _at_each_step(function: Any, fit: Fit, caller: Caller) -> Any:
     )
 
 
-def _one_step(tile: Tile) -> tuple[Array, Array]:
+def one_step(tile: Tile) -> tuple[Array, Array]:
     v, F, known = prediction_errors(tile)
     return jnp.where(known, tile.stand_ins - v, jnp.nan), jnp.sqrt(jnp.where(known, F, 1))
 

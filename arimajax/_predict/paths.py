@@ -1,13 +1,15 @@
 """Draw futures of a fitted batch."""
 
-from typing import Any, Literal
+from collections.abc import Hashable
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from arimajax._estimate.result import Fit, open_fit
+from arimajax._estimate.fitted import Fitted, by_kind, for_kind, open_fitted
+from arimajax._estimate.result import Fit
 from arimajax._filter.task import Task, run_task
 from arimajax._filter.tile import Tile
 from arimajax._model.box_cox import restore
@@ -37,7 +39,7 @@ _FACTORED = 128
 
 def sample_paths(
     key: Array,
-    fit: Fit,
+    fit: Fitted,
     horizon: int,
     n_paths: int,
     *,
@@ -47,11 +49,11 @@ def sample_paths(
 ) -> AnyArray:
     """Possible futures of each series, `(..., n_paths, horizon)`, on the original scale.
 
-    They have the mean and the covariance of `forecast`, and take the coefficients as known.
+    At each step they have the distribution that `forecast` gives.
 
     Args:
         key: A JAX random key.
-        fit: Any `Fit`.
+        fit: A `Fit` or an `Ensemble`.
         horizon: The number of steps.
         n_paths: The number of draws for each series.
         exog: The future regressors, as for `forecast`.
@@ -66,25 +68,51 @@ def sample_paths(
         (2, 100, 6)
     """
     bits, kind = read_key(key)
-    fit, caller = open_fit(fit, exog, bits if isinstance(bits, jax.core.Tracer) else None)
+    fit, caller = open_fitted(fit, exog, bits if isinstance(bits, jax.core.Tracer) else None)
     future, bits = untraced((read_future(exog, horizon, fit), bits))
     steps, corrected = future.shape[-2], read_variance(variance)
     count = as_integer(n_paths, "n_paths", 1, _MAX_DRAWS // steps)
-    task = Task(_paths, (steps, count, bool(bootstrap), kind), steps * count)
+    centre, paths = draw_paths(
+        fit, future, Draws(bits, kind, count, bool(bootstrap)), corrected, caller
+    )
+    if not caller.traced:
+        warn_of_unknown_effects(fit._regression, future, caller)
+        warn_of_missing_forecasts(fit, centre, future)
+    return caller.deliver(paths)
+
+
+class Draws(NamedTuple):
+    bits: AnyArray  # Those of the key.
+    kind: Hashable  # Its generator.
+    paths: int
+    bootstrap: bool
+
+
+@by_kind
+def draw_paths(
+    fit: Fitted, future: AnyArray, draws: Draws, corrected: bool, caller: Caller
+) -> tuple[AnyArray, AnyArray]:
+    """The centre of the paths, on any scale, and the paths."""
+    raise NotImplementedError
+
+
+@for_kind(draw_paths, Fit)
+def _draw_for_fit(
+    fit: Fit, future: AnyArray, draws: Draws, corrected: bool, caller: Caller
+) -> tuple[AnyArray, AnyArray]:
+    steps, (bits, kind, count, bootstrap) = future.shape[-2], draws
+    task = Task(_paths, (steps, count, bootstrap, kind), steps * count)
     extras = forecast_sigma(fit, corrected), align(bits, 1, fit.shape), series_numbers(fit.shape)
     centre, deviations = run_task(task, fit.params, fit._panel, caller, *extras)
     if future.shape[-1]:
         centre = centre + regression_effect(fit.params.beta, future)
-    if not caller.traced:
-        warn_of_unknown_effects(fit, future, caller)
-        warn_of_missing_forecasts(fit, centre, future)
     if (box_cox := box_cox_of(fit.params)) is None:
-        return caller.deliver(centre[..., None, :] + deviations)
+        return centre, centre[..., None, :] + deviations
     with broadcasting():
         box_cox, extent = box_cox.over_time(), Extent.of(fit)
         z = extent.raised(centre, box_cox)[..., None, :] + deviations
         floor = extent.floor(box_cox)[..., None]
-        return caller.deliver(namespace(z).maximum(restore(z, box_cox.over_time()), floor))
+        return centre, namespace(z).maximum(restore(z, box_cox.over_time()), floor)
 
 
 def _paths(

@@ -101,10 +101,14 @@ def read_search(
     d, D = options.pop("d", None), options.pop("D", None)
     settings = Options.read(options)
     given = read_differences(d, D, settings, batch)
-    if isinstance(season_length, str):
-        as_choice(season_length, "season_length, if not a number,", ("auto",))
-    else:
-        season_length = as_integer(season_length, "season_length", 1, MAX_SEASON)
+    season_length = read_season(season_length)
     if season_length == 1 and np.any(given.get("D", 0) > 0):
         raise ValueError("D needs a season_length of 2 or more, such as 12 for monthly data.")
     return Search(season_length, settings.changed()), given
+
+
+def read_season(season_length: object) -> int | str:
+    if not isinstance(season_length, str):
+        return as_integer(season_length, "season_length", 1, MAX_SEASON)
+    as_choice(season_length, "season_length, if not a number,", ("auto",))
+    return season_length

@@ -1,4 +1,4 @@
-"""The best few candidates of each series, kept up to date as their fits come in."""
+"""The best candidate of each series, kept up to date as the fits come in."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _LAST = np.iinfo(np.int64).max
 
 
 class CandidateFits(NamedTuple):
-    """Fitted candidates, flat or as (series, rank)."""
+    """A flat batch of fitted candidates."""
 
     structure: Structure
     estimates: Estimates
@@ -38,45 +38,25 @@ class CandidateFits(NamedTuple):
 
 
 class Leaders:
-    """The ranking does not depend on the order in which the fits come. An empty rank is UNUSED."""
+    """The choice does not depend on the order in which the fits come. Until then it is UNUSED."""
 
-    def __init__(self, like: CandidateFits, series: int, keep: int) -> None:
+    def __init__(self, like: CandidateFits, series: int) -> None:
         self.fits: CandidateFits = jax.tree.map(
-            lambda x: np.zeros((series, keep, *x.shape[1:]), x.dtype), like
+            lambda x: np.zeros((series, *x.shape[1:]), x.dtype), like
         )
-        self.score, self.tie = np.full((series, keep), np.inf), np.full((series, keep), _LAST)
+        self.score, self.tie = np.full(series, np.inf), np.full(series, _LAST)
 
     def offer(self, series: Index, fits: CandidateFits) -> None:
-        """Each turn lets the best newcomer of a series push out its last leader."""
-        (count, keep), score, tie = self.score.shape, fits.score, fits.tie
-        left = np.flatnonzero(score <= self.score[:, -1][series])
-        for _ in range(keep):
-            bar, last = self.score[:, -1][series[left]], self.tie[:, -1][series[left]]
-            won = left = left[(score[left] < bar) | ((score[left] == bar) & (tie[left] < last))]
-            if not len(left):
-                break
-            for key, most in (score, np.inf), (tie, _LAST):
-                lowest, own, values = np.full(count, most), series[won], key[won]
-                np.minimum.at(lowest, own, values)
-                won = won[values == lowest[own]]
-            entering = take(fits, won)
-            entering = entering._replace(estimates=entering.estimates.masked())
-            self._enter(series[won], (entering, score[won], tie[won]))
-            score[won], tie[won] = np.inf, _LAST
-
-    def _enter(self, series: Index, entering: tuple[CandidateFits, AnyArray, AnyArray]) -> None:
+        """The best newcomer of a series takes the lead if it is better."""
+        score, tie, bar = fits.score, fits.tie, self.score[series]
+        won = np.flatnonzero((score < bar) | ((score == bar) & (tie < self.tie[series])))
+        for key, most in (score, np.inf), (tie, _LAST):
+            lowest, own, values = np.full(len(self.score), most), series[won], key[won]
+            np.minimum.at(lowest, own, values)
+            won = won[values == lowest[own]]
+        entering = take(fits, won)
+        entering = entering._replace(estimates=entering.estimates.masked())
         tables = jax.tree.leaves((self.fits, self.score, self.tie))
-        for table, rows in zip(tables, jax.tree.leaves(entering), strict=True):
-            table[:, -1][series] = rows
-        if self.score.shape[1] > 1:
-            order = np.lexsort((self.tie[series], self.score[series]))
-            for table in tables:
-                table[series] = table[series[:, None], order]
-
-    def ranked(self) -> CandidateFits:
-        """Ranks past a series' last acceptable candidate repeat its best, and have no criterion."""
-        spare = self.fits.verdict != Verdict.WORSE
-        series, ranks = np.nonzero(spare)
-        for table in jax.tree.leaves(self.fits):
-            table[series, ranks] = table[series, 0]
-        return self.fits._replace(criterion=np.where(spare, np.nan, self.fits.criterion))
+        rows = jax.tree.leaves((entering, score[won], tie[won]))
+        for table, new in zip(tables, rows, strict=True):
+            table[series[won]] = new

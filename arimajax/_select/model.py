@@ -15,7 +15,7 @@ from arimajax._estimate.status import Status
 from arimajax._filter.panel import Panel
 from arimajax._model.mixed import mix
 from arimajax._runtime.devices import devices_of, holder_of, memory_of
-from arimajax._runtime.indexing import join_padded, take, unflatten
+from arimajax._runtime.indexing import join_padded, unflatten
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.progress import Advance, silent
 from arimajax._select.identify import detect_seasons, identify
@@ -50,12 +50,6 @@ class Search:
         return detect_seasons(panel, caller) if panel.facts.season is None else panel.facts.season
 
     def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Fit:
-        return self.ranked(panel, 1, caller, advance)[0][0]
-
-    def ranked(
-        self, panel: Panel, keep: int, caller: Caller, advance: Advance
-    ) -> list[tuple[Fit, AnyArray]]:
-        """The `keep` best models, each with its criterion, or NaN where a series has no more."""
         flat, options = panel.knowing(routes=panel.routes()).take(), Options(**dict(self.options))
         blocks = max(1, -(-flat.size // _block_size(flat, caller)))
         parts = []
@@ -63,19 +57,14 @@ class Search:
             held = block.held_by(holder_of(caller))
             seasons = np.broadcast_to(self.seasons(held, caller), block.shape)
             differencing = identify(held, seasons, options, caller)
-            parts.append(search(held, differencing, options, keep, caller, advance))
+            parts.append(search(held, differencing, options, caller, advance))
         best, candidates = jax.tree.map(join_padded, *parts) if parts[1:] else parts[0]
         estimates = best.estimates._replace(params=mix(best.estimates.params, best.structure))
         # The kernel serves one call, as it does for `Arima`.
         recorded = Search(self.season_length, tuple(x for x in self.options if x[0] != "kernel"))
-        record = (
-            Recipe.of(recorded, panel.shape, panel.facts.given),
-            unflatten(candidates, panel.shape),
-        )
-        ranks = (take((estimates, best.criterion), (slice(None), rank)) for rank in range(keep))
-        return [
-            (Fit._of(x, panel, *record), value) for x, value in unflatten(list(ranks), panel.shape)
-        ]
+        recipe = Recipe.of(recorded, panel.shape, panel.facts.given)
+        estimates, candidates = unflatten((estimates, candidates), panel.shape)
+        return Fit._of(estimates, panel, recipe, candidates)
 
     def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
         """A series is searched anew if it had no model, or is too short for the one that it has."""

@@ -52,12 +52,11 @@ def search(
     panel: Panel,
     differencing: Differencing,
     options: Options,
-    keep: int,
     caller: Caller,
     advance: Advance,
 ) -> tuple[CandidateFits, Candidates]:
-    """The best few candidates of each series, (series, rank), and the record of them all."""
-    state = _Search(panel, differencing, options, keep, caller)
+    """The best candidate of each series, and the record of them all."""
+    state = _Search(panel, differencing, options, caller)
     state.propose(np.arange(panel.size))
     while True:
         ready = state.run()
@@ -70,16 +69,16 @@ def search(
             break
     state.fall_back()
     candidates = state.record.candidates(state.best)
-    leaders = state.leaders.ranked()
-    leaders.estimates.evaluations[:] = state.record.evaluations[:, None]
-    return leaders._replace(structure=jax.tree.map(np.int32, leaders.structure)), candidates
+    best = state.best
+    best.estimates.evaluations[:] = state.record.evaluations
+    return best._replace(structure=jax.tree.map(np.int32, best.structure)), candidates
 
 
 class _Search:
     leaders: Leaders  # From the first fits on.
 
     def __init__(
-        self, panel: Panel, differencing: Differencing, options: Options, keep: int, caller: Caller
+        self, panel: Panel, differencing: Differencing, options: Options, caller: Caller
     ) -> None:
         self.panel, self.differencing, self.options = panel, differencing, options
         self.bounds = Bounds.of(differencing, options, panel.facts.power is not None)
@@ -96,7 +95,7 @@ class _Search:
         lanes = 0 if holder is None else search_lanes(panel.size // len(devices_of(caller)))
         self.tiers = dataclasses.replace(tiers, fused=options.kernel == "pallas", lanes=lanes)
         self.grid = grid_waves(options) if options.search == "grid" else None
-        self.record, self.keep, self.started = Record(panel.size), keep, False
+        self.record, self.started = Record(panel.size), False
         self.queues: dict[int, list[_Waiting]] = defaultdict(list)
         # For each series: its candidates in the queues, its waves, and the place of its parent.
         self.pending, self.waves, self.parents = np.zeros((3, panel.size), int)
@@ -106,14 +105,14 @@ class _Search:
 
     @property
     def best(self) -> CandidateFits:
-        return take(self.leaders.fits, (slice(None), 0))
+        return self.leaders.fits
 
     def goes_on(self, series: Index) -> AnyArray:
         """Whether each has another wave to try."""
         if self.grid is not None:
             return self.waves[series] < self.grid.shape[-1]
         # Nothing beats an exact fit, and the simplest models have been tried first.
-        hopeful = np.isfinite(self.leaders.score[series, 0])
+        hopeful = np.isfinite(self.leaders.score[series])
         return hopeful & (self.best.place[series] != self.parents[series])
 
     def propose(self, series: Index) -> None:
@@ -157,13 +156,12 @@ class _Search:
         return Structure(p, d, q, P, D, Q, _pick(own.season.astype(np.int16), series), constant)
 
     def loglik_needed(self, series: Index, structure: Structure) -> AnyArray:
-        """The log-likelihood that each candidate needs for a place among the best."""
+        """The log-likelihood that each candidate needs to take the lead."""
         if not self.started or self.grid is not None:
             return np.full(len(series), -np.inf)
-        rival = take(self.leaders.fits, (slice(None), -1))
-        size = _count(structure, rival.estimates.estimated.beta[series]) + 1
-        cost = penalty(self.options.criterion, rival.estimates.nobs[series], size)
-        bar = self.leaders.score[:, -1][series]
+        size = _count(structure, self.best.estimates.estimated.beta[series]) + 1
+        cost = penalty(self.options.criterion, self.best.estimates.nobs[series], size)
+        bar = self.leaders.score[series]
         return np.where(bar < np.inf, (cost - np.where(bar < np.inf, bar, 0)) / 2, -np.inf)
 
     def run(self) -> Index:
@@ -211,7 +209,7 @@ class _Search:
 
     def enter(self, series: Index, fits: CandidateFits) -> None:
         if not self.started:
-            self.leaders, self.started = Leaders(fits, self.panel.size, self.keep), True
+            self.leaders, self.started = Leaders(fits, self.panel.size), True
         self.record.add(series, fits)
         self.leaders.offer(series, fits)
 

@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         _file(group("how the file is written").add_argument)
         _calendar(group("calendar").add_argument, fits)
         if fits:
-            _model(group("model, chosen for each series by default").add_argument)
+            _model(group("model, by default an ensemble").add_argument)
     return parser
 
 
@@ -60,7 +60,6 @@ def _forecast(add: Add) -> None:
     add("input", help=f"{_TABLE}, or a model file")
     _results(add)
     add("--future", metavar="FILE", help="the future values of the regressors, by id and date")
-    add("--non-negative", action="store_true", help="hold forecasts and bounds at zero or above")
     add("--cumulative", action="store_true", help="forecast the running total")
 
 
@@ -70,11 +69,11 @@ def _fit(add: Add) -> None:
 
 
 def _update(add: Add) -> None:
-    add("model", help="a file from arimajax fit")
+    add("saved", metavar="model", help="a file from arimajax fit")
     add("input", help=f"the new rows: {_TABLE}")
     add("-o", "--output", metavar="FILE", help="by default the model file is replaced")
     add("--refit", action="store_true", help="estimate the parameters again")
-    add("--search", action="store_true", help="choose the orders anew as well")
+    add("--search", action="store_true", help="let a search choose its orders anew as well")
     add("--erase", action="store_true", help="an empty value erases the one known for its date")
 
 
@@ -145,6 +144,10 @@ def _calendar(add: Add, fits: bool) -> None:
 
 
 def _model(add: Add) -> None:
+    add("--model", choices=("ensemble", "search"), help="several ARIMA models, or the best one")
+    add("--pooled", action="store_true", help="the ensemble also learns from the other series")
+    held = "hold forecasts at zero or above: yes for a series that has never been negative"
+    add("--non-negative", action=argparse.BooleanOptionalAction, help=held)
     add("--order", nargs="+", action=_Numbers, metavar="p,d,q", help="such as 0,1,1")
     add("--seasonal-order", nargs="+", action=_Numbers, metavar="P,D,Q", help="such as 0,1,1")
     add("--constant", action=argparse.BooleanOptionalAction, help="a mean or drift")

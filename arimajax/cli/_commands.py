@@ -24,8 +24,9 @@ SOME_FAILED = 3
 _SETTINGS = (
     *("order", "seasonal_order", "exog", "freq", "season_length", "fill", "end", "rows_as_steps"),
     *("blank_exog", "constant", "box_cox", "criterion", "window", "refit_every", "future_exog"),
-    *("id_col", "time_col", "target_col"),
+    *("id_col", "time_col", "target_col", "model", "pooled"),
 )
+_YES_OR_NO = "constant", "non_negative"
 _SPELLING = tuple(inspect.signature(frames.read).parameters)[1:]
 _OF_ONE_FILE = "sheet", "header_row", "first_row", "last_row", "wide", "fill_down"
 
@@ -75,19 +76,20 @@ def forecast(options: Namespace) -> Outcome:
 
 
 def fit(options: Namespace) -> Outcome:
-    settings = _given(options, (*_SETTINGS, "progress"))
+    settings = _given(options, (*_SETTINGS, "non_negative", "progress"))
     return _keep(frames.fit(_read(options), **settings), options)
 
 
 def update(options: Namespace) -> Outcome:
     settings = _given(options, (*_SETTINGS, "refit", "search", "erase", "progress"))
-    options.output = options.output or options.model
-    models = frames.load(options.model, "pandas")
+    options.output = options.output or options.saved
+    models = frames.load(options.saved, "pandas")
     return _keep(frames.update(models, _read(options), **settings), options)
 
 
 def backtest(options: Namespace) -> Outcome:
-    settings = _given(options, (*_SETTINGS, "horizon", "n_origins", "step", "level", "progress"))
+    own = "horizon", "n_origins", "step", "level", "non_negative", "progress"
+    settings = _given(options, (*_SETTINGS, *own))
     tests, level = frames.backtest(_read(options), metrics=None, **settings), options.level[0]
     table, metrics = tests.forecasts(options.level), tests.metrics(level)
     name, times, test = tests.series(*options.series or ())
@@ -123,7 +125,7 @@ def summary(options: Namespace) -> Outcome:
 
 def _given(options: Namespace, names: Sequence[str]) -> dict[str, Any]:
     found = {name: vars(options).get(name) for name in names}
-    return {k: x for k, x in found.items() if x is not None and (x is not False or k == "constant")}
+    return {k: x for k, x in found.items() if x is not None and (x is not False or k in _YES_OR_NO)}
 
 
 def _is_model(path: str) -> bool:
@@ -139,7 +141,8 @@ def _read(options: Namespace) -> object:
 def _models(options: Namespace) -> frames.TableFit:
     settings = _given(options, _SETTINGS)
     if not _is_model(options.input):
-        return frames.fit(_read(options), progress=options.progress, **settings)
+        settings |= _given(options, ("non_negative", "progress"))
+        return frames.fit(_read(options), **settings)
     if name := next(iter(settings), "wide" * options.wide):
         raise ValueError(f"The models are fitted already, so leave `{name}` out.")
     return frames.load(options.input, "pandas")
@@ -152,7 +155,7 @@ def _keep(models: frames.TableFit, options: Namespace) -> Outcome:
 
 
 def _by_series(models: frames.TableFit, key: list[str] | None = None) -> Outcome:
-    """A series without a usable model has no criterion, which is the last column."""
+    """A series without a usable model has no criterion or weight, which is the last column."""
     table, ids = frames.models(models), models.ids.shape[1]
     if key:
         table = table[models.ids.astype(str).agg(" / ".join, axis=1) == " / ".join(key)]

@@ -16,7 +16,7 @@ from arimajax.frames._clock import Integers
 from arimajax.frames._output import ResultTable, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Plan, TablePanel
 from arimajax.frames._rows import find_series, labels, naming
-from arimajax.frames._setup import Setup
+from arimajax.frames._setup import Setup, is_held
 from arimajax.frames._source import Source
 
 _METRICS = "rmse", "mae", "mase", "smape", "bias", "coverage", "pinball", "msis", "count", "failed"
@@ -63,6 +63,9 @@ def backtest(
     schedule = Schedule.read(MAX_LENGTH, horizon, n_origins, step, None, 1)
     needed = MAX_LENGTH - schedule.first + 1
     options: dict[str, Any] = dict(model.options, horizon=horizon, n_origins=n_origins, step=step)
+    options["model"] = model.kind
+    if model.kind == "ensemble":
+        options["non_negative"] = model.non_negative
 
     def run(source: Source, plan: Plan | None, _: Source | None = None) -> Any:
         panel, parts = setup.panel(source, columns, plan), []
@@ -79,7 +82,9 @@ def backtest(
             y, exog = panel.batch(index, max(needed, panel.length[index].max(initial=0)))[1:]
             with naming(panel.rows.keys, index):
                 test = aj.backtest(y, model.order, model.seasonal(season), exog=exog, **options)
-            parts.append((index, test))
+            held = is_held(model.non_negative, test._schedule.total(y < 0) > 0)
+            bounded = test.distribution.clip(lower=np.where(held, 0, -np.inf)[..., None])
+            parts.append((index, dataclasses.replace(test, distribution=bounded)))
         tests = TableBacktest(panel, columns.time, schedule.origins - MAX_LENGTH, horizon, parts)
         if metrics is None and plan is None:
             return tests

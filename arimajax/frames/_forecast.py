@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 import arimajax as aj
+from arimajax._ensemble.fit import NonNegative, read_non_negative
+from arimajax._ensemble.model import with_rule
 from arimajax._estimate.caveats import Caveat, lacks_regressor, missing_forecasts, season_dropped
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer
@@ -16,7 +18,7 @@ from arimajax.frames._future import find_future
 from arimajax.frames._output import ResultTable, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Plan
 from arimajax.frames._rows import Floats, naming
-from arimajax.frames._setup import Setup
+from arimajax.frames._setup import Estimated, Setup, is_held
 from arimajax.frames._source import Source, as_source
 
 
@@ -28,7 +30,7 @@ def forecast(
     *,
     level: float | Sequence[float] = 0.95,
     future: Any = None,
-    non_negative: bool = False,
+    non_negative: NonNegative | None = None,
     cumulative: bool = False,
     variance: str = "corrected",
     progress: bool = False,
@@ -46,8 +48,8 @@ def forecast(
         level: That of the interval, or several.
         future: A table of the regressors' future values, matched by id, date and name. Without an
             id column, all series share them.
-        non_negative: Hold the forecasts and their bounds at zero or above. A running total then
-            never falls.
+        non_negative: As for `fit`, whose choice is the default. The running total of a series that
+            is held at zero or above never falls.
         cumulative, variance: As for `arimajax.forecast`.
 
     Example:
@@ -57,28 +59,35 @@ def forecast(
         >>> aj.frames.forecast(sales, 2, order=(0, 1, 0)).round({"lower_95": 1, "upper_95": 1})
           unique_id         ds  forecast  lower_95  upper_95         model     status
         0         A 2024-05-31       5.0       0.8       9.2  ARIMA(0,1,0)  converged
-        1         A 2024-06-30       5.0      -1.0      11.0  ARIMA(0,1,0)  converged
+        1         A 2024-06-30       5.0       0.0      11.0  ARIMA(0,1,0)  converged
     """
     horizon, levels = as_integer(horizon, "`horizon`", 1, MAX_LENGTH), read_levels(level)
     read_variance(variance)
+    chosen = None if non_negative is None else read_non_negative(non_negative)
 
-    def predict(models: aj.Fit, exog: Floats) -> dict[str, Floats]:
+    def predict(models: Estimated, exog: Floats, rule: NonNegative) -> dict[str, Floats]:
         options: dict[str, Any] = {"cumulative": cumulative, "variance": variance}
+        models = with_rule(models, rule) if isinstance(models, aj.Ensemble) else models
         found = aj.forecast(models, horizon, exog=exog if exog.shape[-1] else None, **options)
-        absent = missing_forecasts(models.ok, found.mean, lacks_regressor(models.params.beta, exog))
+        absent = missing_forecasts(models.ok, found.mean, lacks_regressor(models._effects, exog))
         caveats = {Caveat.SEASON_DROPPED: season_dropped(models)[:, None]} | absent
-        if rising := cumulative and non_negative:
-            found = aj.Forecast(np.maximum(np.diff(found.mean, prepend=0), 0).cumsum(-1), found.std)
-        columns = points(found.clip(lower=0) if non_negative else found, levels)
-        if rising:
-            columns = {name: np.maximum.accumulate(x, axis=-1) for name, x in columns.items()}
+        held = is_held(rule, np.any(models._y < 0, axis=-1, keepdims=True))
+        if cumulative and isinstance(models, aj.Fit):
+            rising = np.maximum(np.diff(found.mean, prepend=0), 0).cumsum(-1)
+            found = aj.Forecast(np.where(held, rising, found.mean), found.std)
+        columns = {
+            name: np.where(held, np.maximum.accumulate(x, axis=-1), x) if cumulative else x
+            for name, x in points(found, levels).items()
+        }
+        columns = {name: np.maximum(x, np.where(held, 0, -np.inf)) for name, x in columns.items()}
         return columns | {"status": outcomes(models.status[:, None].repeat(horizon, 1), caveats)}
 
     def tabulate(fit: TableFit, stamps: Integers, exog: Floats) -> Any:
         parts, table = [], ResultTable(fit._panel.rows)
+        rule = fit._model.non_negative if chosen is None else chosen
         for index, models in fit._batches():
             with naming(fit._panel.rows.keys, index):
-                parts.append((index, predict(models, exog[index])))
+                parts.append((index, predict(models, exog[index], rule)))
         found = {"": table.dates(stamps), **gather(parts)}
         found["model"] = table.model(structure(fit._estimates.params), horizon)
         found["status"] = table.status(found.pop("status"))
@@ -90,7 +99,12 @@ def forecast(
             raise TypeError(f"The models are fitted already, so leave `{given[0]}` out.")
         return tabulate(df, *find_future(df._panel, df._columns, horizon, ahead))
 
-    setup, head = Setup.read(order, seasonal_order, settings), _dask.head(df)
+    setup, head = (
+        Setup.read(
+            order, seasonal_order, settings | {"non_negative": "auto" if chosen is None else chosen}
+        ),
+        _dask.head(df),
+    )
     columns = setup.columns(head)
 
     def run(source: Source, plan: Plan | None, ahead: Source | None) -> Any:

@@ -7,8 +7,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 import arimajax as aj
+from arimajax._ensemble.result import EnsembleParams
 from arimajax._estimate.caveats import Caveat
-from arimajax._evaluate.summary import _name
+from arimajax._evaluate.summary import ENSEMBLE, _name
 from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._runtime.inputs import as_fractions
 from arimajax.frames._clock import Integers
@@ -57,7 +58,8 @@ class ResultTable:
         flat = structures.reshape(-1, structures.shape[-1])
         index, examples = number_rows(flat.T)
         names = [
-            _name(*map(int, orders)) + ("" if np.isnan(power) else f", Box-Cox lambda {power:g}")
+            (ENSEMBLE if orders[0] < 0 else _name(*map(int, orders)))
+            + ("" if np.isnan(power) else f", Box-Cox lambda {power:g}")
             for *orders, power in flat[examples].tolist()
         ]
         return self.words(names, np.repeat(index, times))
@@ -70,8 +72,10 @@ def outcomes(status: Integers, caveats: Mapping[Caveat, Integers]) -> Integers:
     return status
 
 
-def structure(params: AnyParams) -> Floats:
-    """(..., 9): the fields of a `Structure`, and any Box-Cox lambda."""
+def structure(params: AnyParams | EnsembleParams) -> Floats:
+    """(..., 9): the fields of a `Structure`, which are -1 for an ensemble, and any Box-Cox lambda."""
+    if isinstance(params, EnsembleParams):
+        return np.broadcast_to([*[-1] * 8, np.nan], (*params.widening.shape, 9))
     power = np.nan if params.box_cox is None else np.round(params.box_cox, 3)
     return np.stack(np.broadcast_arrays(*structure_of(params), power, params.sigma2)[:-1], -1)
 

@@ -1,5 +1,6 @@
 """Tidy tables about the models of a `TableFit`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from arimajax._evaluate.concerns import concerns
 from arimajax._evaluate.inference import Method
 from arimajax._model.mixed import structure_of
 from arimajax._model.params import ARMA_LEAVES
+from arimajax.frames._clock import Integers
 from arimajax.frames._fitting import TableFit, as_table_fit
 from arimajax.frames._numbering import number_rows
 from arimajax.frames._output import ResultTable, gather, structure
@@ -31,6 +33,8 @@ def summary(fit: TableFit, *key: object) -> aj.Summary:
 def models(fit: TableFit) -> Any:
     """A row for each series: its model and status, its span, its orders and its criteria.
 
+    An ensemble has a column for each member's weight in place of those two.
+
     Example:
         >>> import arimajax as aj, pandas as pd
         >>> sales = pd.DataFrame({"ds": [2020, 2021, 2023, 2024], "y": [1.0, 3.0, 2.0, 5.0]})
@@ -40,7 +44,6 @@ def models(fit: TableFit) -> Any:
     """
     panel, estimates = as_table_fit(fit)._panel, fit._estimates
     rows, table, orders = panel.rows, ResultTable(panel.rows), structure(estimates.params)
-    power = estimates.params.box_cox
     columns = {
         "model": table.model(orders),
         "status": table.status(fit._status()),
@@ -49,6 +52,14 @@ def models(fit: TableFit) -> Any:
         "periods": panel.length,
         "skipped": panel.skipped,
         "nobs": estimates.nobs,
+    }
+    if isinstance(estimates, aj.Ensemble):
+        weights = zip(estimates._names, estimates.weights.T, strict=True)
+        columns["season_length"] = np.full(len(fit), fit.season_length)
+        columns |= {f"{name}_weight": np.where(estimates.ok, x, np.nan) for name, x in weights}
+        return table.build(1, columns)
+    power = estimates.params.box_cox
+    columns |= {
         **{name: orders[:, index].astype(int) for index, name in enumerate(_ORDERS)},
         "constant": estimates.constant,
         **({} if power is None else {"box_cox": power}),
@@ -62,6 +73,7 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
     """A row for each coefficient: `term`, `estimate`, `std_error` and `estimated`.
 
     A regressor's term is its name. `estimated` is false where it was dropped as redundant.
+    The rows of an ensemble begin with the `member` and its `weight`.
 
     Args:
         fit: From `frames.fit`.
@@ -75,10 +87,31 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
         0    mean       2.0      0.500       True
         1  sigma2       1.0      0.707       True
     """
-    estimates = as_table_fit(fit)._estimates
-    params, own = estimates.params, structure_of(estimates.params)
+    table, parts = ResultTable(as_table_fit(fit)._panel.rows), []
+    terms: list[str] = []
+    for index, part in fit._batches():
+        models = [part] if isinstance(part, aj.Fit) else part.members.values()
+        for place, model in enumerate(models):
+            series, columns = _coefficient_rows(model, fit.exog_names, method, terms)
+            if isinstance(part, aj.Ensemble):
+                member = np.full(len(series), place)
+                columns = {"member": member, "weight": part.weights[series, place], **columns}
+            parts.append((index[series], columns))
+    found = gather(parts)
+    found["term"] = table.words(terms, found["term"])
+    if isinstance(fit._estimates, aj.Ensemble):
+        found["member"] = table.words(fit._estimates._names, found["member"])
+    counts = np.bincount(np.concatenate([series for series, _ in parts]), minlength=len(fit))
+    return table.build(counts, found)
+
+
+def _coefficient_rows(
+    fit: aj.Fit, regressors: Sequence[str], method: Method, terms: list[str]
+) -> tuple[Integers, dict[str, Any]]:
+    """The series of each row, and the columns. A term is a place in `terms`, which this adds to."""
+    params, own, first = fit.params, structure_of(fit.params), len(terms)
     counts = dict(zip(ARMA_LEAVES, own.sizes, strict=True))
-    counts |= {"beta": len(fit.exog_names), "mean": own.constant, "sigma2": 1}
+    counts |= {"beta": len(regressors), "mean": own.constant, "sigma2": 1}
 
     def blocks(leaves: Any) -> dict[str, Any]:
         found = {name: x for name in counts if (x := getattr(leaves, name)) is not None}
@@ -87,23 +120,19 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
     def joined(leaves: Any) -> Any:
         return np.concatenate(list(blocks(leaves).values()), axis=1)
 
-    terms: list[str] = []
     present = []
     for name, x in blocks(params).items():
         places = np.arange(x.shape[1])
         numbered = [f"{name}{place + 1}" for place in places]
-        terms += numbered if name in ARMA_LEAVES else fit.exog_names if name == "beta" else [name]
+        terms += numbered if name in ARMA_LEAVES else regressors if name == "beta" else [name]
         present.append(np.broadcast_to(places < np.reshape(counts[name], (-1, 1)), x.shape))
     cells = np.nonzero(np.concatenate(present, axis=1))
-    errors = [(i, {"": joined(aj.standard_errors(part, method))}) for i, part in fit._batches()]
-    table = ResultTable(fit._panel.rows)
-    columns = {
-        "term": table.words(terms, cells[1]),
+    return cells[0], {
+        "term": first + cells[1],
         "estimate": joined(params)[cells],
-        "std_error": gather(errors)[""][cells],
-        "estimated": joined(estimates.estimated)[cells],
+        "std_error": joined(aj.standard_errors(fit, method))[cells],
+        "estimated": joined(fit.estimated)[cells],
     }
-    return table.build(np.bincount(cells[0], minlength=len(fit)), columns)
 
 
 def diagnostics(fit: TableFit, **options: Any) -> Any:

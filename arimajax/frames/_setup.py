@@ -2,11 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 import arimajax as aj
+from arimajax._ensemble.fit import NonNegative, read_non_negative, refuse_others
+from arimajax._estimate.warning import Mask
 from arimajax._runtime.inputs import as_choice
 from arimajax.frames._columns import Columns, find_columns
 from arimajax.frames._frequency import Evidence
@@ -16,14 +18,43 @@ from arimajax.frames._rows import Rows
 from arimajax.frames._source import Source, say
 
 _ROLES = "id_col", "time_col", "target_col", "exog"
+# What a backtest takes, whatever its model.
+_OF_A_BACKTEST = "window", "refit_every", "future_exog", "warm_start", "variance"
+
+type Estimated = aj.Fit | aj.Ensemble
 
 
 class ModelSettings(NamedTuple):
-    """What to fit to each series."""
+    """What to fit to each series.
+
+    Attributes:
+        kind: "ensemble" or "search", or None if there is an order.
+    """
 
     order: Any
     seasonal_order: Any
     options: dict[str, Any]
+    kind: Literal["ensemble", "search"] | None
+    non_negative: NonNegative
+
+    @classmethod
+    def read(cls, order: Any, seasonal_order: Any, options: dict[str, Any]) -> "ModelSettings":
+        kind, rule = options.pop("model", None), options.pop("non_negative", "auto")
+        as_choice(kind, "`model`", (None, "ensemble", "search"))
+        if order is not None and kind is not None:
+            raise ValueError("An `order` is a model already, so leave it or `model` out.")
+        if order is None and seasonal_order is not None:
+            raise ValueError("`seasonal_order` needs an `order`. For a search, pass neither.")
+        # A setting that is None asks for nothing, such as no Box-Cox transformation.
+        own = [name for name, x in options.items() if name not in _OF_A_BACKTEST and x is not None]
+        if order is None and kind is None:
+            kind = "ensemble" if options.get("pooled") or set(own) <= {"pooled"} else "search"
+        if kind == "ensemble":
+            refuse_others(own)
+            options = {name: x for name, x in options.items() if name in (*own, *_OF_A_BACKTEST)}
+        elif options.pop("pooled", False):
+            raise ValueError("`pooled` is for the ensemble, so leave it or the other model out.")
+        return cls(order, seasonal_order, options, kind, read_non_negative(rule))
 
     def seasonal(self, season_length: int) -> Any:
         """Seasonal orders without a length get that of the calendar."""
@@ -33,11 +64,20 @@ class ModelSettings(NamedTuple):
             raise ValueError("These dates suggest no season. Pass `season_length`.")
         return *self.seasonal_order, season_length
 
-    def fit(self, batch: Batch, season_length: int, progress: bool) -> aj.Fit:
+    def fit(self, batch: Batch, season_length: int, progress: bool) -> Estimated:
         options = {"exog": batch.exog, "progress": progress, **self.options}
-        if self.order is None:
+        if self.kind == "ensemble":
+            return aj.ensemble_fit(
+                batch.y, season_length, non_negative=self.non_negative, **options
+            )
+        if self.kind == "search":
             return aj.auto_fit(batch.y, season_length, **options)
         return aj.fit(batch.y, self.order, self.seasonal(season_length), **options)
+
+
+def is_held(rule: NonNegative, signed: Mask) -> Mask:
+    """Where forecasts are held at zero or above, given where there has been a negative value."""
+    return ~signed if rule == "auto" else np.full_like(signed, rule)
 
 
 class Setup(NamedTuple):
@@ -50,15 +90,13 @@ class Setup(NamedTuple):
         options = dict(settings)
         roles = {name: options.pop(name, None) for name in _ROLES}
         layout = {name: options.pop(name, None) for name in LAYOUT}
-        if order is None and seasonal_order is not None:
-            raise ValueError("`seasonal_order` needs an `order`. For a search, pass neither.")
         if np.shape(seasonal_order) == (4,) and seasonal_order[3] > 1:
             season = layout["season_length"] = layout["season_length"] or seasonal_order[3]
             as_choice(season, "With this `seasonal_order`, `season_length`", [seasonal_order[3]])
         for name, value in options.items():
             if np.ndim(value) and name != "future_exog":
                 raise ValueError(f"For a table, {name} must be one value for all series.")
-        return cls(roles, layout, ModelSettings(order, seasonal_order, options))
+        return cls(roles, layout, ModelSettings.read(order, seasonal_order, options))
 
     def columns(self, source: Source) -> Columns:
         return find_columns(source, **self.roles, steps=self.layout["rows_as_steps"])

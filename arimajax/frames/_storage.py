@@ -18,7 +18,7 @@ from arimajax.frames._panel import Plan, lay_out
 from arimajax.frames._rows import Rows
 from arimajax.frames._setup import ModelSettings
 
-FORMAT = 2
+FORMAT = 3
 _ARRAYS = "starts", "dates", "date", "y", "exog"
 _BACKENDS = "pandas", "polars", "pyarrow"
 
@@ -88,7 +88,10 @@ def _build(header: Any, extras: dict[str, Any], estimates: Any, backend: Any) ->
     plan = {"blank_exog": None} | header["plan"] | {"calendar": calendar, "latest": rows.latest()}
     panel = lay_out(rows, Plan(**plan), quiet=True)
     columns = Columns(**_with_tuples({"parts": [header["columns"]["time"]]} | header["columns"]))
-    return TableFit(panel, columns, ModelSettings(**header["model"]), estimates)
+    # Before format 3, a model without an order was the search.
+    kind = "search" if header["model"]["order"] is None else None
+    model = ModelSettings(**{"kind": kind, "non_negative": "auto"} | header["model"])
+    return TableFit(panel, columns, model, estimates)
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

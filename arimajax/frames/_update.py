@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 import arimajax as aj
+from arimajax._estimate.warning import Mask
 from arimajax.frames._clock import COUNTED, Integers
 from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, usable_values
@@ -13,7 +14,7 @@ from arimajax.frames._matching import called_as, read_further, unite
 from arimajax.frames._numbering import sort_rows
 from arimajax.frames._panel import Batch, TablePanel, lay_out
 from arimajax.frames._rows import Frame, Rows
-from arimajax.frames._setup import settle_blanks
+from arimajax.frames._setup import Estimated, settle_blanks
 from arimajax.frames._source import Source, as_source, say
 
 
@@ -41,7 +42,7 @@ def update(
         fit: From `frames.fit`.
         df: A table with the same columns. It may hold any of the series, and any dates.
         refit: Estimate all parameters again, with each series' own orders.
-        search: Choose the orders anew as well.
+        search: Choose the orders anew as well. For an ensemble it is the same as `refit`.
         erase: Let every empty value erase the one that is known for its date.
         end: As for `frames.fit`. If `fit` has a common end, the default is "last".
         time_col, target_col, blank_exog: As for `frames.fit`, if they have changed.
@@ -73,19 +74,19 @@ def update(
     season, source, refused = panel.plan.season_length, np.full(len(rows), -1), []
     source[places] = np.arange(len(places))
 
-    def carry_on(batch: Batch) -> aj.Fit:
+    def carry_on(batch: Batch) -> Estimated:
         models = fit._estimates[source[batch.series]]
         y = usable_values(models, batch.y, fit._model)
         refused.append(0 if y is batch.y else np.isnan(y).sum() - np.isnan(batch.y).sum())
         applied = aj.apply(models, y, exog=batch.exog)
-        if search:
+        if search and isinstance(applied, aj.Fit):
             return aj.refit(applied, search=True, season_length=season, progress=progress)
-        return aj.refit(applied, progress=progress) if refit else applied
+        return aj.refit(applied, progress=progress) if refit or search else applied
 
     parts = estimate(panel, np.sort(places), carry_on, silent=True)
     if count := sum(refused):
         say(f"Took {count:,} value(s) as missing that are infinite, or too small for a logarithm.")
-    usable = [(index, part, np.isfinite(part.params.sigma2)) for index, part in parts]
+    usable = [(index, part, _is_estimated(part)) for index, part in parts]
     parts = [(index[known], part[known]) for index, part, known in usable]
     fresh = np.setdiff1d(np.arange(len(rows)), np.concatenate([index for index, _ in parts]))
     if len(fresh):
@@ -93,6 +94,13 @@ def update(
         say(f"Fitting {added:,} new series, and {len(fresh) - added:,} that had no usable model.")
         parts += estimate(panel, fresh, lambda batch: fit._model.fit(batch, season, progress))
     return dataclasses.replace(fit, _panel=panel, _estimates=in_order(parts))
+
+
+def _is_estimated(models: Estimated) -> Mask:
+    """Not where the first values were too few or too regular to estimate anything from."""
+    if isinstance(models, aj.Fit):
+        return np.isfinite(models.params.sigma2)
+    return models._estimates.evaluations.any(-1) | (models.status == aj.Status.EXACT_FIT)
 
 
 def _targets(table: Source, old: Columns, keys: Frame) -> str | list[str]:

@@ -8,7 +8,9 @@ import jax
 import numpy as np
 from matplotlib.figure import Figure
 
-from arimajax._estimate.result import Fit, as_fit
+from arimajax._ensemble.result import Ensemble
+from arimajax._estimate.fitted import Fitted, as_fitted
+from arimajax._estimate.result import Fit
 from arimajax._evaluate import implied
 from arimajax._evaluate.diagnostics import diagnose
 from arimajax._evaluate.summary import model_name
@@ -35,7 +37,7 @@ _MAX_PANELS = 100
 
 
 def fitted(
-    fit: Fit, *, dynamic: int | None = None, level: float = 0.95, dates: Any = None
+    fit: Fit | Ensemble, *, dynamic: int | None = None, level: float = 0.95, dates: Any = None
 ) -> Figure:
     """The series, and its one-step predictions with their interval."""
     fit = _single(fit)
@@ -50,7 +52,7 @@ def fitted(
 
 
 def forecast(
-    fit: Fit,
+    fit: Fit | Ensemble,
     forecast: Forecast,
     *,
     actual: Any = None,
@@ -71,7 +73,7 @@ def forecast(
 
 
 def grid(
-    fit: Fit,
+    fit: Fit | Ensemble,
     forecast: Forecast | None = None,
     *,
     actual: Any = None,
@@ -80,7 +82,7 @@ def grid(
     dates: Any = None,
 ) -> Figure:
     """A panel for each of up to 100 series, with its forecast if one is given."""
-    count = math.prod(as_fit(fit).shape)
+    count = math.prod(as_fitted(fit).shape)
     if not 0 < count <= _MAX_PANELS:
         raise ValueError(f"A grid takes 1 to {_MAX_PANELS} series, such as fit[:9]; got {count:,}.")
     if forecast is not None and forecast.mean.shape[:-1] != fit.shape:
@@ -97,7 +99,7 @@ def grid(
     return figure
 
 
-def residuals(fit: Fit, *, lags: int | None = None, dates: Any = None) -> Figure:
+def residuals(fit: Fit | Ensemble, *, lags: int | None = None, dates: Any = None) -> Figure:
     """The standardised residuals, their histogram, their normal quantiles and their correlogram."""
     fit = _single(fit)
     z, times = in_sample.residuals(fit, standardised=True), time_axis(dates, len(fit._y))
@@ -131,7 +133,14 @@ def residuals(fit: Fit, *, lags: int | None = None, dates: Any = None) -> Figure
 
 
 def roots(model: Any) -> Figure:
-    """The inverse AR and MA roots of a `Fit` or `Params`. A sound model's lie well inside."""
+    """The inverse AR and MA roots of a `Fit` or `Params`. A sound model's lie well inside.
+
+    For an `Ensemble`, they are those of the member with the most weight.
+    """
+    heading = "Inverse roots"
+    if isinstance(model, Ensemble):
+        name, model = list(_single(model).members.items())[int(model.weights.argmax())]
+        heading += f" of {name}"
     found = implied.roots(_single(model) if isinstance(model, Fit) else model)
     if found.ar.ndim != 1:
         raise ValueError("This plot takes the parameters of one series.")
@@ -146,12 +155,12 @@ def roots(model: Any) -> Figure:
         ax.plot(inverse.real, inverse.imag, marker, color=color, fillstyle="none", label=label)
     ax.set(aspect="equal", xticks=(-1, 0, 1), yticks=(-1, 0, 1), xlabel="real", ylabel="imaginary")
     figure.legend(frameon=False, loc="outside right upper")
-    title(ax, "Inverse roots")
+    title(ax, heading)
     return figure
 
 
-def _single(fit: Any) -> Fit:
-    if as_fit(fit).shape:
+def _single[Kind: Fitted](fit: Kind) -> Kind:
+    if as_fitted(fit).shape:
         raise ValueError(f"This plot takes one series, such as fit[0]; got shape {fit.shape}.")
     return jax.tree.map(np.asarray, fit)
 
@@ -164,7 +173,7 @@ def _bands(ax: Any, times: AnyArray, forecast: Forecast, levels: Sequence[float]
 
 
 def _fan(
-    ax: Any, fit: Fit, forecast: Any, actual: Any, levels: Any, history: Any, dates: Any
+    ax: Any, fit: Fit | Ensemble, forecast: Any, actual: Any, levels: Any, history: Any, dates: Any
 ) -> None:
     length, ahead = len(fit._y), 0 if forecast is None else len(one_series(forecast.mean))
     times = time_axis(dates, length, ahead)

@@ -1,0 +1,107 @@
+"""Fit an ensemble to each series."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from arimajax._ensemble.model import Combination
+from arimajax._ensemble.result import Ensemble
+from arimajax._estimate.fit import fit_model
+from arimajax._filter.panel import Panel
+from arimajax._predict.forecast import forecast
+from arimajax._predict.result import Forecast
+from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer, as_sample
+from arimajax._runtime.precision import Caller
+from arimajax._select.auto import read_season
+
+type NonNegative = bool | Literal["auto"]
+SETTINGS = "non_negative", "pooled"
+
+
+def ensemble_fit(
+    y: Any,
+    season_length: int | Literal["auto"] = 1,
+    *,
+    exog: Any = None,
+    non_negative: NonNegative = "auto",
+    pooled: bool = False,
+    progress: bool = False,
+) -> Ensemble:
+    """Fit a few ARIMA models to each series, and weigh them by their errors on its history.
+
+    It is more accurate than `auto_fit`, and about ten times as fast. Any series with one finite
+    value gets a forecast. An infinite value counts as missing.
+
+    Args:
+        y: `(..., T)`, with NaN for a missing value, or a list of series of any lengths.
+        season_length: The steps in a season, or "auto" for `stats.season_length`.
+        exog: Regressors, as for `fit`. Each member has coefficients of its own for them.
+        non_negative: Whether forecasts and their bounds are held at zero or above. With "auto",
+            they are for each series that has never been negative.
+        pooled: Also learn the weights and the width of the intervals from the whole batch, by
+            forecasting its last season. It takes twice as long, and suits many short series.
+        progress: Show a progress bar.
+
+    Returns:
+        An `Ensemble`, which `forecast`, `update` and the other verbs take as they take a `Fit`.
+
+    Example:
+        >>> import arimajax as aj, numpy as np
+        >>> y = np.random.default_rng(0).poisson(0.3, size=(10, 40))
+        >>> lower, upper = aj.forecast(aj.ensemble_fit(y), 6).interval(0.95)
+        >>> bool(np.all(lower == 0) and np.all(upper > 0))
+        True
+    """
+    model, caller = read_combination(season_length, non_negative, pooled), Caller.of(y, exog)
+    if season_length == "auto":
+        caller.eager('season_length="auto" groups the series by their seasons')
+    y, exog, _, labels = as_sample(y, exog, season_length != 1, fetch=False)
+    return fit_model(model, Panel.of(y, exog), caller, labels, progress)
+
+
+def ensemble_forecast(
+    y: ArrayLike,
+    horizon: int,
+    season_length: int | Literal["auto"] = 1,
+    *,
+    exog: ArrayLike | None = None,
+    future_exog: ArrayLike | None = None,
+    non_negative: NonNegative = "auto",
+    pooled: bool = False,
+    progress: bool = False,
+) -> Forecast:
+    """The same as `forecast(ensemble_fit(y, ...), horizon, exog=future_exog)`.
+
+    Example:
+        >>> import arimajax as aj, numpy as np
+        >>> aj.ensemble_forecast(5.0 + 2 * np.arange(20), 2).mean.round(6)
+        array([45., 47.])
+    """
+    as_integer(horizon, "horizon", 1, MAX_LENGTH)
+    if exog is not None and future_exog is None:
+        raise ValueError("With exog, pass future_exog of shape (..., horizon, k).")
+    ensemble = ensemble_fit(
+        y, season_length, exog=exog, non_negative=non_negative, pooled=pooled, progress=progress
+    )
+    return forecast(ensemble, horizon, exog=future_exog)
+
+
+def read_combination(
+    season_length: object, non_negative: object = "auto", pooled: object = False
+) -> Combination:
+    as_choice(pooled, "pooled", (True, False))
+    return Combination(read_season(season_length), read_non_negative(non_negative), bool(pooled))
+
+
+def read_non_negative(value: object) -> NonNegative:
+    as_choice(value, "`non_negative`", ("auto", True, False))
+    return "auto" if value == "auto" else bool(value)
+
+
+def refuse_others(names: Iterable[str]) -> None:
+    if others := [name for name in names if name not in SETTINGS]:
+        raise TypeError(
+            f"The ensemble has no setting `{others[0]}`, only {' and '.join(SETTINGS)}. For a "
+            "setting of the search, let `model` be search."
+        )

@@ -1,0 +1,168 @@
+"""The ensemble, as a model."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from arimajax._ensemble.adjustment import too_short_for
+from arimajax._ensemble.assessment import Assessment
+from arimajax._ensemble.estimation import fit_members
+from arimajax._ensemble.forecast import forecast_from
+from arimajax._ensemble.members import MEMBERS
+from arimajax._ensemble.pooling import held_out_steps, pooled_shares, pooled_widening
+from arimajax._ensemble.programs import assessment_of
+from arimajax._ensemble.result import Ensemble
+from arimajax._estimate.apply import advance
+from arimajax._estimate.caveats import season_dropped
+from arimajax._estimate.fitted import for_kind
+from arimajax._estimate.join import join_fits, join_recipes, merge_fits
+from arimajax._estimate.recipe import Recipe
+from arimajax._estimate.status import Status, first_that_holds
+from arimajax._estimate.warning import Mask
+from arimajax._filter.panel import Panel, Piece
+from arimajax._runtime.indexing import broadcast, compact
+from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
+from arimajax._runtime.progress import Advance, silent
+from arimajax._select.identify import detect_seasons
+
+
+@dataclasses.dataclass(frozen=True)
+class Combination:
+    """The members' weighted average. `ensemble_fit` describes the settings."""
+
+    season_length: int | str
+    non_negative: bool | str = "auto"
+    pooled: bool = False
+
+    seeks_season = True
+
+    def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
+        automatic = self.season_length == "auto"
+        return detect_seasons(panel, caller) if automatic else np.int32(self.season_length)
+
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Ensemble:
+        panel = without_infinities(panel, caller)
+        if self.season_length == "auto":
+            seasons, flat = np.ravel(self.seasons(panel, caller)), panel.take()
+            parts = []
+            for season in np.unique(seasons).tolist() or [1]:
+                rows = np.flatnonzero(seasons == season)
+                model = dataclasses.replace(self, season_length=season)
+                parts.append((rows, model.fit(flat.take(rows), caller, advance)))
+            return merge_fits(parts, panel)
+
+        still = panel
+        if caller.traced:  # No derivative passes through the estimates.
+            still = Panel.of(*jax.tree.map(_constant, panel.joined()), panel.shape)
+        shares = np.array([member.share(int(self.season_length)) for member in MEMBERS])
+        shares, widening = self._pool(still, shares, caller) if self.pooled else (shares, 1.0)
+        ensemble, merit = self._estimate(still, caller, advance)
+        widening = broadcast(namespace(widening).asarray(widening), panel.shape)
+        return ensemble._with(_weights=_weights(shares, merit), _widening=widening, _data=panel)
+
+    def refit(self, panel: Panel, earlier: Ensemble, caller: Caller, advance: Advance) -> Ensemble:
+        return self.fit(panel, caller, advance)
+
+    def _estimate(
+        self, panel: Panel, caller: Caller, advance: Advance
+    ) -> tuple[Ensemble, AnyArray]:
+        """An ensemble that has yet to get its weights, and the merit of its members."""
+        estimates = fit_members(panel, int(self.season_length), caller, advance)
+        zero, one = (np.broadcast_to(x, panel.shape) for x in (np.int32(0), 1.0))
+        equal = np.broadcast_to(1 / len(MEMBERS), estimates.status.shape)
+        recipe = Recipe.of(self, panel.shape, None)
+        ensemble = Ensemble(zero, zero, estimates, equal, one, panel, recipe)
+        found = _assess(ensemble, np.zeros((1, panel.regressors)), caller)
+        return _informed(ensemble, found), found.merit
+
+    def _pool(self, panel: Panel, shares: AnyArray, caller: Caller) -> tuple[AnyArray, AnyArray]:
+        """The shares and the widening that would have served the batch's last values."""
+        steps = min(held_out_steps(int(self.season_length)), panel.length - 1)
+        if steps < 1 or not panel.size:
+            return shares, 1.0
+        data, cut = untraced(panel.joined()), panel.length - steps
+        past, (actual, future) = Panel.of(*data.columns(0, cut), panel.shape), data.columns(cut)
+        trial, merit = self._estimate(past, caller, silent)
+        means = _assess(trial, future, caller, by_member=True).member_means
+        shares = pooled_shares(shares, means, actual)
+        found = _assess(trial._with(_weights=_weights(shares, merit)), future, caller)
+        forecast = forecast_from(found, trial._widening, False)
+        return shares, pooled_widening(forecast, actual, trial.nobs)
+
+
+def with_rule(ensemble: Ensemble, non_negative: bool | str) -> Ensemble:
+    """The same estimates, with another choice of what is held at zero or above."""
+    models = tuple(dataclasses.replace(x, non_negative=non_negative) for x in ensemble._models)
+    return ensemble._with(_recipe=dataclasses.replace(ensemble._recipe, models=models))
+
+
+def _assess(ensemble: Ensemble, future: AnyArray, caller: Caller, **options: bool) -> Assessment:
+    inputs = ensemble._panel, ensemble._seasons, ensemble._blend
+    return assessment_of(*inputs, future, caller, **options)
+
+
+@broadcasting()
+def _weights(shares: AnyArray, merit: AnyArray) -> AnyArray:
+    weights = shares * merit
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def _informed(ensemble: Ensemble, found: Assessment) -> Ensemble:
+    """With the status that its data give it, and a variance for members that had none."""
+    estimates, xp = ensemble._estimates, namespace(found.sigma, ensemble._estimates.status)
+    with np.errstate(over="ignore"):
+        inexact = (estimates.status == Status.EXACT_FIT.value) & (found.sigma > 0)
+        sigma2 = xp.where(inexact, found.sigma**2, estimates.params.sigma2)
+    estimates = estimates._replace(
+        params=estimates.params.replaced(sigma2=sigma2),
+        status=first_that_holds(estimates.status, (inexact, Status.CONVERGED)),
+    )
+    status = first_that_holds(
+        Status.CONVERGED, (found.nobs == 0, Status.NO_DATA), (found.exact, Status.EXACT_FIT)
+    )
+    return ensemble._with(status=status, nobs=found.nobs, _estimates=estimates)
+
+
+def without_infinities(panel: Panel, caller: Caller) -> Panel:
+    """With NaN in their place. A subset of a panel has been through this as part of the whole."""
+    arrays = untraced(jax.tree.leaves(panel.pieces), fetch=False)
+    if panel.key is not None:
+        return panel
+    if not caller.traced:
+        own = (compact(x) if isinstance(x, np.ndarray) else x for x in arrays)
+        if not (count := sum(int(namespace(x).isinf(x).sum()) for x in own)):
+            return panel
+        logging.getLogger("arimajax").warning(f"Took {count:,} infinite value(s) as missing.")
+    arrays = [namespace(x).where(namespace(x).isinf(x), np.nan, x) for x in arrays]
+    pieces = tuple(map(Piece, arrays[::2], arrays[1::2]))
+    return Panel(pieces, panel.shape, None, panel.facts._replace(routes=None))
+
+
+def _constant(x: AnyArray) -> AnyArray:
+    return jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x
+
+
+@for_kind(advance, Ensemble)
+def _advance(ensemble: Ensemble, panel: Panel, caller: Caller, new: int | None = None) -> Ensemble:
+    def spread(x: AnyArray, ndim: int) -> AnyArray:
+        return broadcast(x, panel.shape + x.shape[x.ndim - ndim :])
+
+    ensemble = ensemble._map(spread, without_infinities(panel, caller))
+    return _informed(ensemble, _assess(ensemble, np.zeros((1, panel.regressors)), caller))
+
+
+@for_kind(join_fits, Ensemble)
+def _join(first: Ensemble, others: Sequence[Ensemble], panel: Panel) -> Ensemble:
+    parts = [first, *others]
+    arrays = ((x.status, x.nobs, x._estimates, x._weights, x._widening) for x in parts)
+    status, nobs, estimates, weights, widening = jax.tree.map(lambda *x: np.concatenate(x), *arrays)
+    recipe = join_recipes([x._recipe for x in parts])
+    return Ensemble(status, nobs, estimates, weights, widening, panel, recipe)
+
+
+@for_kind(season_dropped, Ensemble)
+def _too_few_repeats(ensemble: Ensemble) -> Mask:
+    return np.asarray(too_short_for(ensemble._season_lengths, ensemble.nobs) & ensemble.ok)
