@@ -15,7 +15,6 @@ from arimajax._estimate.caveats import warn_of_caveats
 from arimajax._estimate.fit import read_arima, read_box_cox
 from arimajax._estimate.fixed import fixed_leaves, read_fixed
 from arimajax._estimate.models import Arima
-from arimajax._estimate.recipe import Model
 from arimajax._estimate.warning import count_lost_values, warn_of_failures
 from arimajax._filter.panel import Panel
 from arimajax._model.orders import MAX_SEASON
@@ -89,7 +88,7 @@ def backtest(
     corrected = read_variance(variance)
     as_choice(model, "model", (None, "search", "ensemble"))
     panel, season = Panel.of(y, exog), 1 if season_length is None else season_length
-    tested: Model[Any]
+    tested: Any
     if order is not None:
         if model is not None:
             raise ValueError(f"An order is a model already, so leave it or model={model!r} out.")

@@ -56,7 +56,7 @@ def too_short_for(season: AnyArray, values: AnyArray) -> AnyArray:
 
 
 def find_adjustment(y: Array, exog: Array, season: int, gaps: bool) -> Adjustment:
-    """Factors for a positive series, and otherwise offsets. Regressors' effects count as neither."""
+    """Factors for a positive series, and otherwise offsets. What regressors explain is left out."""
     if season == 1:
         return Adjustment(jnp.ones_like(y[:1]), jnp.zeros_like(y[:1]), jnp.zeros_like(y[0]))
     observed = observed_steps(y, exog)[0]
@@ -84,7 +84,7 @@ def find_adjustment(y: Array, exog: Array, season: int, gaps: bool) -> Adjustmen
     return Adjustment(
         jnp.where(multiply, 1 + indices[:, 0], 1),
         jnp.where(multiply, 0, 2 * indices[:, 1] * size[-1]),
-        jnp.where(multiply, *kept) * (season - 1),
+        jnp.where(multiply, kept[0], kept[1]) * (season - 1),
     )
 
 

@@ -17,7 +17,7 @@ from arimajax._ensemble.members import MEMBERS, bounds_of, places_of, structures
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._filter.tile import Tile
 from arimajax._model.params import ARMA_LEAVES, Params, build_params
-from arimajax._model.polynomials import Arma, divide, one, resize, shift
+from arimajax._model.polynomials import divide, one, resize, shift
 from arimajax._predict.in_sample import prediction_errors
 from arimajax._predict.moments import future_moments
 from arimajax._runtime.precision import AnyArray
@@ -35,14 +35,14 @@ _HALF_LIFE, _PRIOR_ERRORS = 12, 5
 _DISAGREEMENT = 2
 # A level and a slope are estimated, and each adds a share of steps / values to the variance.
 _ESTIMATED = 2
-# A fit without errors is believed from this many values on, and from two seasons if it has a season.
+# A fit without errors is believed from this many values on, or with a season from two cycles on.
 _BELIEVED = 12
 # A series is intermittent if more than this share of its recent values is zero.
 _ZEROS = 0.1
 
 
 class Blend(NamedTuple):
-    """What is known of each series beside its data. The first three have an axis for the members."""
+    """What is known of each series beside its data. The first three have an axis of members."""
 
     params: Params
     coefficients: AnyArray  # How many were estimated.
@@ -186,8 +186,9 @@ def _members_as_lanes(
     places, lanes = places_of(settings.season), y.shape[-1]
     bounds, adjusted = bounds_of(places, settings.season), adjustment.remove(y)
     params = jax.tree.map(lambda x: jnp.concatenate(jnp.unstack(x), axis=-1), params)
-    blocks = (resize(getattr(params, x), n) for x, n in zip(ARMA_LEAVES, bounds.sizes, strict=True))
-    arma, structure = Arma(*blocks, bounds.season), structures_of(places, settings.season)
+    sizes = zip(ARMA_LEAVES, bounds.sizes, strict=True)
+    arma = params.replaced(**{name: resize(getattr(params, name), n) for name, n in sizes})
+    structure = structures_of(places, settings.season)
     return Tile(
         build_params(bounds, arma, params.beta, params.sigma2, params.mean, None),
         jax.tree.map(lambda x: jnp.repeat(x, lanes), structure),

@@ -16,7 +16,7 @@ from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._filter.panel import GAP_ROUTES, Panel
 from arimajax._filter.series import observed_steps
 from arimajax._model.constraints import to_coordinates
-from arimajax._model.params import resized_params
+from arimajax._model.params import resized_arma, resized_params
 from arimajax._model.polynomials import Arma
 from arimajax._optimize.driver import Limits
 from arimajax._runtime.batch import map_series
@@ -102,7 +102,7 @@ def _fit_groups(
 
 
 def _inputs(group: Group, season: int, seen: Array) -> FitInputs:
-    """With a row for each member of each series. All start from white noise, and only from there."""
+    """With a row for each member of each series. One start, at white noise, is enough."""
     (places, estimator), size = group, len(seen)
     orders, rows = estimator.orders, len(seen) * len(places)
     ar = to_coordinates(
@@ -111,10 +111,10 @@ def _inputs(group: Group, season: int, seen: Array) -> FitInputs:
     held = jnp.pad(jnp.tile(ar[0], size)[:, None], ((0, 0), (0, orders.q)), constant_values=np.nan)
     unseasonal = jnp.repeat(jnp.where(too_short_for(season, seen), 0, np.nan), len(places))
     held = jnp.concatenate([held, *[unseasonal[:, None]] * (orders.P + orders.Q)], axis=1)
-    never = jnp.zeros(rows, bool)
+    never, none = jnp.zeros(rows, bool), jnp.zeros((rows, 0))
     return FitInputs(
         limits=jax.tree.map(lambda x: jnp.full(rows, x), _LIMITS),
-        start=Arma(*(jnp.zeros((rows, n)) for n in orders.sizes), orders.season),
+        start=resized_arma(Arma(none, none, none, none, 1), orders),
         power=None,
         structure=jax.tree.map(lambda x: jnp.tile(x, size), structures_of(places, season)),
         restarts=Restarts(never, never, never, never),

@@ -40,7 +40,7 @@ def ensemble_fit(
         non_negative: Whether forecasts and their bounds are held at zero or above. With "auto",
             they are for each series that has never been negative.
         pooled: Also learn the weights and the width of the intervals from the whole batch, by
-            forecasting its last season. It takes twice as long, and suits many short series.
+            forecasting its last values. It takes four times as long, and suits many short series.
         progress: Show a progress bar.
 
     Returns:

@@ -42,7 +42,7 @@ def _predict(
     if cumulative and future.shape[-2] > MAX_TOTAL_STEPS:
         raise ValueError(
             f"An ensemble's running total may have at most {MAX_TOTAL_STEPS:,} steps; got "
-            f"{future.shape[-2]:,}. Lower the horizon, or add up the draws of arimajax.sample_paths."
+            f"{future.shape[-2]:,}. Lower the horizon, or add up arimajax.sample_paths."
         )
     inputs = ensemble._panel, ensemble._seasons, ensemble._blend, future, caller
     found = assessment_of(*inputs, corrected=corrected, cumulative=cumulative)

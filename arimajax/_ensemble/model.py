@@ -12,13 +12,14 @@ from arimajax._ensemble.assessment import Assessment
 from arimajax._ensemble.estimation import fit_members
 from arimajax._ensemble.forecast import forecast_from
 from arimajax._ensemble.members import MEMBERS
-from arimajax._ensemble.pooling import held_out_steps, pooled_shares, pooled_widening
+from arimajax._ensemble.pooling import agreed, held_out_steps, needed_widening, share_factors
 from arimajax._ensemble.programs import assessment_of
 from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.apply import advance
 from arimajax._estimate.caveats import season_dropped
 from arimajax._estimate.fitted import for_kind
 from arimajax._estimate.join import join_fits, join_recipes, merge_fits
+from arimajax._estimate.models import held_constant
 from arimajax._estimate.recipe import Recipe
 from arimajax._estimate.status import Status, first_that_holds
 from arimajax._estimate.warning import Mask
@@ -56,7 +57,7 @@ class Combination:
 
         still = panel
         if caller.traced:  # No derivative passes through the estimates.
-            still = Panel.of(*jax.tree.map(_constant, panel.joined()), panel.shape)
+            still = dataclasses.replace(panel, pieces=jax.tree.map(held_constant, panel.pieces))
         shares = np.array([member.share(int(self.season_length)) for member in MEMBERS])
         shares, widening = self._pool(still, shares, caller) if self.pooled else (shares, 1.0)
         ensemble, merit = self._estimate(still, caller, advance)
@@ -80,17 +81,22 @@ class Combination:
 
     def _pool(self, panel: Panel, shares: AnyArray, caller: Caller) -> tuple[AnyArray, AnyArray]:
         """The shares and the widening that would have served the batch's last values."""
-        steps = min(held_out_steps(int(self.season_length)), panel.length - 1)
-        if steps < 1 or not panel.size:
+        cuts = [panel.length - steps for steps in held_out_steps(int(self.season_length))]
+        if not panel.size or not (cuts := [cut for cut in cuts if cut > 0]):
             return shares, 1.0
-        data, cut = untraced(panel.joined()), panel.length - steps
-        past, (actual, future) = Panel.of(*data.columns(0, cut), panel.shape), data.columns(cut)
-        trial, merit = self._estimate(past, caller, silent)
-        means = _assess(trial, future, caller, by_member=True).member_means
-        shares = pooled_shares(shares, means, actual)
-        found = _assess(trial._with(_weights=_weights(shares, merit)), future, caller)
-        forecast = forecast_from(found, trial._widening, False)
-        return shares, pooled_widening(forecast, actual, trial.nobs)
+        data, fits, factors = untraced(panel.joined()), [], []
+        for cut in cuts:
+            past, later = Panel.of(*data.columns(0, cut), panel.shape), data.columns(cut)
+            trial, merit = self._estimate(past, caller, silent)
+            means = _assess(trial, later.exog, caller, by_member=True).member_means
+            fits.append((trial, merit, later))
+            factors.append(share_factors(means, later.y, shares > 0))
+        shares, needed = shares * agreed(factors), []
+        for trial, merit, later in fits:
+            found = _assess(trial._with(_weights=_weights(shares, merit)), later.exog, caller)
+            forecast = forecast_from(found, trial._widening, False)
+            needed.append(needed_widening(forecast, later.y, found.nobs))
+        return shares, agreed(needed)
 
 
 def with_rule(ensemble: Ensemble, non_negative: bool | str) -> Ensemble:
@@ -99,9 +105,11 @@ def with_rule(ensemble: Ensemble, non_negative: bool | str) -> Ensemble:
     return ensemble._with(_recipe=dataclasses.replace(ensemble._recipe, models=models))
 
 
-def _assess(ensemble: Ensemble, future: AnyArray, caller: Caller, **options: bool) -> Assessment:
+def _assess(
+    ensemble: Ensemble, future: AnyArray, caller: Caller, *, by_member: bool = False
+) -> Assessment:
     inputs = ensemble._panel, ensemble._seasons, ensemble._blend
-    return assessment_of(*inputs, future, caller, **options)
+    return assessment_of(*inputs, future, caller, by_member=by_member)
 
 
 @broadcasting()
@@ -139,10 +147,6 @@ def without_infinities(panel: Panel, caller: Caller) -> Panel:
     arrays = [namespace(x).where(namespace(x).isinf(x), np.nan, x) for x in arrays]
     pieces = tuple(map(Piece, arrays[::2], arrays[1::2]))
     return Panel(pieces, panel.shape, None, panel.facts._replace(routes=None))
-
-
-def _constant(x: AnyArray) -> AnyArray:
-    return jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x
 
 
 @for_kind(advance, Ensemble)

@@ -61,7 +61,7 @@ def assessment_of(
 
     def crop(found: Assessment) -> Assessment:
         means = found.member_means[..., : horizon * by_member]
-        return Assessment(*(x[..., :horizon] for x in found[:5]), means, *found[6:])
+        return Assessment._make([*(x[..., :horizon] for x in found[:5]), means, *found[6:]])
 
     jobs, routes = _jobs(job, panel, seasons)
     return map_series(jobs, panel.rows(future, blend), batch, caller, routes, crop=crop)

@@ -93,7 +93,7 @@ class Ensemble(Fitted):
         }
 
     @property
-    def params(self) -> EnsembleParams:  # type: ignore[override]
+    def params(self) -> EnsembleParams:
         return EnsembleParams(self._estimates.params, self._weights, self._widening)
 
     @property

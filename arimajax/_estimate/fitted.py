@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ type LeafFunction = Callable[[AnyArray, int], AnyArray]
 class Fitted(abc.ABC):
     """A frozen dataclass of models and their data. Every array has the batch shape in front."""
 
-    __dataclass_fields__: Any
+    __dataclass_fields__: ClassVar[dict[str, Any]]
     params: Any  # The pytree of what was estimated.
     status: AnyArray
     nobs: AnyArray
@@ -141,4 +141,4 @@ def by_kind[Step: Callable[..., object]](step: Step) -> Step:
 
 def for_kind[Way](step: Callable[..., object], kind: type[Fitted]) -> Callable[[Way], Way]:
     """Give one kind's way of taking such a step."""
-    return step.register(kind)  # type: ignore[attr-defined, no-any-return]
+    return step.register(kind)  # type: ignore[attr-defined]

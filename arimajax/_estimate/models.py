@@ -58,7 +58,7 @@ class Arima:
         else:
             data = panel.joined()
             inputs = {name: given[name] for name in NAMES if name in given} | data._asdict()
-            data, facts = jax.tree.map(_constant, (data, panel.facts))
+            data, facts = jax.tree.map(held_constant, (data, panel.facts))
             still = dataclasses.replace(panel, pieces=(data,), facts=facts)
             found = self._estimate(still, caller, advance)
             estimates = with_derivatives(found, inputs, self.method == "ml", caller)
@@ -164,7 +164,7 @@ class Transformed:
         lengths, index = np.unique(seasons, return_inverse=True)
         jobs = [Job(_choose_power, (length,)) for length in lengths.tolist() or [1]]
         rows = panel.rows()
-        rows = rows._replace(history=(_constant(rows.history[0]),))
+        rows = rows._replace(history=(held_constant(rows.history[0]),))
         power = map_series(jobs, rows, panel.shape, caller, Routes(index.reshape(seasons.shape)))
         return panel.knowing(power=power, season=seasons)
 
@@ -187,5 +187,5 @@ def _structure(panel: Panel) -> Structure:
     return panel.facts.structure
 
 
-def _constant(x: AnyArray) -> AnyArray:
+def held_constant(x: AnyArray) -> AnyArray:
     return jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x

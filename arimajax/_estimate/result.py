@@ -65,7 +65,7 @@ class Fit(Fitted):
         return cls(*fields)
 
     @property
-    def _estimates(self) -> Estimates:
+    def _estimates(self) -> Estimates:  # type: ignore[override]
         return Estimates(
             *(getattr(self, x.name) for x in dataclasses.fields(self)[: len(Estimates._fields)])
         )

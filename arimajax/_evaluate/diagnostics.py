@@ -86,7 +86,7 @@ def diagnose(
     """
     fit, caller = open_fitted(fit)
     level = as_number(outlier_level, "outlier_level", 1e-12, 0.5)
-    terms, season = np.zeros(fit.shape, np.int32), fit._season_lengths
+    terms: AnyArray = np.zeros(fit.shape, np.int32)
     if isinstance(fit, Fit):
         params, panel = fit.params, fit._panel
         terms = sum(getattr(fit.estimated, name).sum(-1, dtype=np.int32) for name in ARMA_LEAVES)
@@ -95,7 +95,7 @@ def diagnose(
         panel = Panel.of(z, np.zeros((z.shape[-1], 0)))
         params = Params(season_length=max(fit._seasons.lengths))
     task = Task(_diagnose, (None if lags is None else as_integer(lags, "lags", 1, MAX_LAGS),))
-    extras = terms, season + 0 * terms, align(np.array(level), 0, fit.shape)
+    extras = terms, fit._season_lengths + 0 * terms, align(np.array(level), 0, fit.shape)
     result = run_task(task, params, panel, caller, *extras)
     outliers = result.outliers[..., result.outliers.shape[-1] - fit._data.length :]
     return caller.deliver(dataclasses.replace(result, outliers=outliers))

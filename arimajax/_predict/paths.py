@@ -30,7 +30,7 @@ from arimajax._predict.simulate import draw_values, read_key, series_key, series
 from arimajax._runtime.batch import align
 from arimajax._runtime.emulated import draw
 from arimajax._runtime.inputs import as_integer
-from arimajax._runtime.precision import AnyArray, broadcasting, namespace, untraced
+from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
 from arimajax.stats._basics import centred, close_up
 
 _MAX_DRAWS = 10**8

@@ -28,7 +28,8 @@ class Forecast:
     They are normal, or normal under a Box-Cox transformation. In that case the median and the
     quantiles are exact, and the mean and standard deviation come from a nine-point quadrature.
     The mean is then held within the 95% interval, and on the scale of the data.
-    An ensemble's have the tails of Student's t. After `calibrate`, the quantiles come from past errors.
+    An ensemble's have the tails of Student's t.
+    After `calibrate`, the quantiles come from past errors.
 
     Attributes:
         mean: The point forecast.

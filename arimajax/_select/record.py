@@ -49,9 +49,10 @@ class Record:
         shape = len(self.counts), int(self.counts.max(initial=1))
         words, criterion = np.zeros(shape, np.int64), np.full(shape, np.nan)
         status, verdict = np.zeros((2, *shape), np.int8)
+        tables: tuple[AnyArray, ...] = words, criterion, status, verdict
         for series, places, *columns in self._parts:
             flat = series * shape[1] + places
-            for table, column in zip((words, criterion, status, verdict), columns, strict=True):
+            for table, column in zip(tables, columns, strict=True):
                 table.reshape(-1)[flat] = column
         chosen = np.flatnonzero(best.verdict == Verdict.WORSE)
         verdict[chosen, best.place[chosen]] = Verdict.CHOSEN

@@ -73,7 +73,7 @@ def outcomes(status: Integers, caveats: Mapping[Caveat, Integers]) -> Integers:
 
 
 def structure(params: AnyParams | EnsembleParams) -> Floats:
-    """(..., 9): the fields of a `Structure`, which are -1 for an ensemble, and any Box-Cox lambda."""
+    """(..., 9): the fields of a `Structure`, -1 for an ensemble, and any Box-Cox lambda."""
     if isinstance(params, EnsembleParams):
         return np.broadcast_to([*[-1] * 8, np.nan], (*params.widening.shape, 9))
     power = np.nan if params.box_cox is None else np.round(params.box_cox, 3)

@@ -91,9 +91,10 @@ def grid(
     rows, actual = -(-count // columns), None if actual is None else as_series(actual)
     figure, axes = panels(rows, columns, (4 * columns, 2.3 * rows))
     for ax, index, label in zip(axes.flat, np.ndindex(fit.shape), labels, strict=False):
-        one, ahead, later = (None if x is None else x[index] for x in (fit, forecast, actual))
-        _fan(ax, _single(one), ahead, later, (0.8, 0.95), history, dates)
-        title(ax, f"{label}: {model_name(_single(one))}")
+        one = _single(fit[index])
+        ahead, later = (None if x is None else x[index] for x in (forecast, actual))
+        _fan(ax, one, ahead, later, (0.8, 0.95), history, dates)
+        title(ax, f"{label}: {model_name(one)}")
     for ax in axes.flat[count:]:
         ax.remove()
     return figure
