@@ -16,7 +16,7 @@ from arimajax._ensemble.estimation import in_places
 from arimajax._ensemble.members import MEMBERS, bounds_of, places_of, structures_of
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._filter.tile import Tile
-from arimajax._model.params import ARMA_LEAVES, Params, build_params
+from arimajax._model.params import ARMA_LEAVES, Coefficients, build_params
 from arimajax._model.polynomials import divide, one, resize, shift
 from arimajax._predict.in_sample import prediction_errors
 from arimajax._predict.moments import future_moments
@@ -44,7 +44,7 @@ _ZEROS = 0.1
 class Blend(NamedTuple):
     """What is known of each series beside its data. The first three have an axis of members."""
 
-    params: Params
+    params: Coefficients
     coefficients: AnyArray  # How many were estimated.
     weights: AnyArray
     bounded: AnyArray  # 1 to hold it at zero or above, 0 not to, and NaN to go by its values.
@@ -178,7 +178,7 @@ def _members_as_lanes(
     y: Array,
     exog: Array,
     adjustment: Adjustment,
-    params: Params,
+    params: Coefficients,
     settings: Settings,
     target: Target,
 ) -> Tile:

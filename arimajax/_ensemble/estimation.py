@@ -1,23 +1,22 @@
 """The program that fits every member to each series."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from arimajax._ensemble.adjustment import find_adjustment, too_short_for
+from arimajax._ensemble.adjustment import find_adjustment
 from arimajax._ensemble.members import MEMBERS, WIDTHS, bounds_of, places_of, structures_of
 from arimajax._estimate.estimation import Estimates, Estimator, FitInputs
 from arimajax._estimate.regression import Design
-from arimajax._estimate.starts import Restarts
 from arimajax._estimate.status import Status, first_that_holds, is_ok
 from arimajax._filter.panel import GAP_ROUTES, Panel
 from arimajax._filter.series import observed_steps
 from arimajax._model.constraints import to_coordinates
-from arimajax._model.params import resized_arma, resized_params
-from arimajax._model.polynomials import Arma
+from arimajax._model.params import Coefficients, Params, resized_params
 from arimajax._optimize.driver import Limits
 from arimajax._runtime.batch import map_series
 from arimajax._runtime.job import Job
@@ -64,6 +63,7 @@ def _job(
             caller.dtype,
             slots=max(MEMBERS[i].free for i in places),
             paired=not draft,
+            restarting=False,
         )
         for places in groups
     ]
@@ -81,55 +81,65 @@ def _job(
 def _fit_groups(
     target: Target, count: Array, y: Array, exog: Array, groups: tuple[Group, ...], season: int
 ) -> Estimates:
-    def adjust(y: Array, exog: Array) -> tuple[Array, Array]:
+    def adjust(y: Array, exog: Array) -> tuple[Array, Array, Array]:
         adjustment = find_adjustment(y, exog, season, groups[0][1].design.gaps)
-        return adjustment.remove(y), jnp.sum(observed_steps(y, exog)[0], axis=0)
+        seen = jnp.sum(observed_steps(y, exog)[0], axis=0)
+        # Within two cycles, a seasonal term would repeat any accident unless the indices agree.
+        return adjustment.remove(y), seen, (seen >= 2 * season) | (adjustment.freedom > 0)
 
-    adjusted, seen = map_tiles(adjust, (y, exog), count, target)
+    adjusted, seen, seasonal = map_tiles(adjust, (y, exog), count, target)
     parts = []
     for places, estimator in groups:
         repeat = functools.partial(jnp.repeat, repeats=len(places), axis=0)
         values = jnp.stack([adjusted if MEMBERS[i].adjusted else y for i in places], axis=1)
-        inputs = _inputs((places, estimator), season, seen)
+        inputs = _inputs((places, estimator), season, seasonal)
         found = estimator(
             target, count * len(places), values.reshape(-1, y.shape[1]), repeat(exog), inputs
         )
-        params, estimated = (resized_params(x, WIDTHS, exog.shape[-1], True) for x in found[:2])
+        params, estimated = map(_padded, found[:2])
         found = found._replace(params=params, estimated=estimated)
         shape = len(y), len(places)
         parts.append(jax.tree.map(lambda x: x.reshape(*shape, *x.shape[1:]), found))  # noqa: B023
-    return _settle(jax.tree.map(lambda *x: jnp.concatenate(x, axis=1), *parts), season, seen)
+    return _settle(
+        jax.tree.map(lambda *x: jnp.concatenate(x, axis=1), *parts), season, seen, seasonal
+    )
 
 
-def _inputs(group: Group, season: int, seen: Array) -> FitInputs:
-    """With a row for each member of each series. One start, at white noise, is enough."""
-    (places, estimator), size = group, len(seen)
-    orders, rows = estimator.orders, len(seen) * len(places)
+def _padded(params: Params) -> Any:
+    """As `Coefficients` of one width, which say nothing of any differences."""
+    padded = resized_params(params, WIDTHS, params.beta.shape[-1], True)
+    return Coefficients.tree_unflatten((), padded.tree_flatten()[0])
+
+
+def _inputs(group: Group, season: int, seasonal: Array) -> FitInputs:
+    """With a row for each member of each series."""
+    (places, estimator), size = group, len(seasonal)
+    orders, rows = estimator.orders, len(seasonal) * len(places)
     ar = to_coordinates(
         jnp.array([[MEMBERS[i].ar for i in places]]), WIDTHS._replace(q=0, P=0, Q=0), True
     )
     held = jnp.pad(jnp.tile(ar[0], size)[:, None], ((0, 0), (0, orders.q)), constant_values=np.nan)
-    unseasonal = jnp.repeat(jnp.where(too_short_for(season, seen), 0, np.nan), len(places))
+    unseasonal = jnp.repeat(jnp.where(seasonal, np.nan, 0), len(places))
     held = jnp.concatenate([held, *[unseasonal[:, None]] * (orders.P + orders.Q)], axis=1)
-    never, none = jnp.zeros(rows, bool), jnp.zeros((rows, 0))
     return FitInputs(
         limits=jax.tree.map(lambda x: jnp.full(rows, x), _LIMITS),
-        start=resized_arma(Arma(none, none, none, none, 1), orders),
+        start=None,
         power=None,
         structure=jax.tree.map(lambda x: jnp.tile(x, size), structures_of(places, season)),
-        restarts=Restarts(never, never, never, never),
         held=held,
     )
 
 
-def _settle(found: Estimates, season: int, seen: Array) -> Estimates:
+def _settle(found: Estimates, season: int, seen: Array, seasonal: Array) -> Estimates:
     """Rule out the members that have too few values, and put each of the others in its place.
 
     If none is left, the first member stands in as a random walk with no drift, which needs only one
     value. Its variance is found later, as that of an exact fit is.
     """
     spare = jnp.round(found.nobs / found.variance_correction)
+    places = places_of(season)
     short = (seen[:, None] < _FEWEST_VALUES) | (spare < _SPARE)
+    short |= ~seasonal[:, None] & (structures_of(places, season).D > 0)
     status = first_that_holds(found.status, (is_ok(found.status) & short, Status.TOO_SHORT))
     stand_in = ~jnp.any(is_ok(status), axis=1, keepdims=True) & (np.arange(status.shape[1]) == 0)
 
@@ -141,7 +151,6 @@ def _settle(found: Estimates, season: int, seen: Array) -> Estimates:
         status=jnp.where(stand_in, Status.EXACT_FIT.value, status),
         variance_correction=found.variance_correction + stand_in,
     )
-    places = places_of(season)
     absent = ~np.isin(np.arange(len(MEMBERS)), places)
     found = jax.tree.map(lambda x: in_places(x, places, 1), found)
     return found._replace(status=jnp.where(absent, Status.TOO_SHORT.value, found.status)).masked()

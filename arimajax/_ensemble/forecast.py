@@ -23,8 +23,9 @@ from arimajax._predict.result import Forecast
 from arimajax._predict.simulate import series_key, series_numbers
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
 
-# An item that has sold may sell again, so its mean is at least this many standard deviations.
-_LEAST_RATE = 0.05
+# An item that has sold may sell again. So its mean is at least this many standard deviations, and
+# it has at least this chance of a sale.
+_LEAST_RATE, _LEAST_CHANCE = 0.05, 0.05
 # The time that a total takes grows with the square of its steps.
 MAX_TOTAL_STEPS = 20_000
 
@@ -66,6 +67,7 @@ def forecast_from(found: Assessment, widening: AnyArray, total: bool) -> Forecas
     centre, spread = mean, std
     if xp is not np or found.intermittent.any():
         ratios, centres, spreads = (xp.asarray(x, mean.dtype) for x in _censoring())
+        std = xp.where(found.intermittent[..., None], xp.minimum(std, mean / ratios[0]), std)
         moved = found.intermittent[..., None] & (mean < ratios[-1] * std)
         ratio = mean / xp.where(moved, std, 1)
         centre = xp.where(moved, xp.interp(ratio, ratios, centres) * std, mean)
@@ -86,7 +88,8 @@ def _censoring() -> tuple[AnyArray, AnyArray, AnyArray]:
     For Student's T, with distribution function F and density f, and g = (degrees + a^2) f(a):
     E max(0, T + a) = a F(a) + g / (degrees - 1), and its square follows by parts.
     """
-    a, n = np.sinh(np.linspace(-4, 4, 401)), DEGREES
+    n = DEGREES
+    a = np.sinh(np.linspace(math.asinh(scipy.special.stdtrit(n, _LEAST_CHANCE)), 4, 300))
     constant = math.gamma((n + 1) / 2) / math.gamma(n / 2) / math.sqrt(n * math.pi)
     F, g = scipy.special.stdtr(n, a), constant * n * (1 + a**2 / n) ** ((1 - n) / 2)
     first = a * F + g / (n - 1)

@@ -18,7 +18,7 @@ from arimajax._estimate.result import Fit, count_coefficients
 from arimajax._estimate.status import Status, count_outcomes
 from arimajax._filter.panel import Panel
 from arimajax._model.mixed import MixedParams
-from arimajax._model.params import Coefficients, Params, describe, resized_params
+from arimajax._model.params import Coefficients, describe, resized_params
 from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace
 
@@ -36,7 +36,7 @@ class EnsembleParams(NamedTuple):
         widening: `(...)`, what a pooled ensemble multiplies the width of its intervals by.
     """
 
-    members: Params
+    members: Coefficients
     weights: AnyArray
     widening: AnyArray
 

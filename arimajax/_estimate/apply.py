@@ -56,7 +56,7 @@ def apply(params_or_fit: AnyParams | Fitted, y: Any, *, exog: Any = None) -> Fit
         source = _as_given(untraced(params), panel)
     fit = advance(source, panel, caller)
     if not caller.traced:
-        warn_of_failures(fit.status)
+        warn_of_failures(fit.status, type(fit).__name__)
         count_lost_values(*panel.joined())
     return fit._handed_over(caller, labels)
 

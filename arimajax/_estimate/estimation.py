@@ -99,6 +99,7 @@ class Estimator:
     float32: bool = False  # Whether to search in float32 first.
     fused: bool = False
     paired: bool = True
+    restarting: bool = True  # Otherwise the first descent is the only one.
     impatient: bool = False  # As for a `Queue`. A series that it leaves has UNFINISHED evaluations.
 
     @property
@@ -119,7 +120,11 @@ class Estimator:
         self, target: Target, count: Array, y: Array, exog: Array, given: FitInputs
     ) -> Estimates:
         objective = Objective(
-            self.orders, self.exact, target._replace(paired=self.paired), self.fused
+            self.orders,
+            self.exact,
+            target._replace(paired=self.paired),
+            self.fused,
+            self.restarting,
         )
         limits = Limits(*(x[0] for x in given.limits))
         prepare = functools.partial(self.prepare, target=target)

@@ -114,7 +114,7 @@ def fit_model[Kind: Fitted](
             return model.fit(panel, caller, advance)._handed_over(caller, labels)
         found = model.fit(panel.knowing(routes=panel.routes()), caller, advance)
         result = found._handed_over(caller, labels)
-    warn_of_failures(found.status)
+    warn_of_failures(found.status, type(found).__name__)
     count_lost_values(*panel.joined())
     return result
 

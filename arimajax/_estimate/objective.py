@@ -74,6 +74,7 @@ class Objective:
     exact: bool  # Otherwise it is the conditional sum of squares.
     target: Target
     fused: bool = False  # Whether to use the Pallas kernel where it applies.
+    restarting: bool = True
 
     def model(self, x: Array, direct: Array | None) -> Arma:
         arma = from_coordinates(x, self.orders, fold=self.exact)
@@ -141,6 +142,8 @@ class Objective:
         return lax.cond(jnp.any(outside), lead_back, lambda: here)
 
     def starts(self, best: Array, solved: Array, data: Sample) -> tuple[Array, Array]:
+        if not self.restarting:
+            return jnp.zeros_like(best[None]), jnp.zeros((1, *solved.shape), bool)
         best, sizes = data.expand(best), data.sizes or self.orders.sizes
         if data.direct is not None:
             best = self.coordinates(self.model(best, data.direct), None)

@@ -39,7 +39,7 @@ def concat[Kind: Fitted](fits: Iterable[Kind]) -> Kind:
     rest = _agreed("batch shape after the first axis", (fit.shape[1:] for fit in parts))
     _agreed("number of regressors", (fit._data.regressors for fit in parts))
     _agreed("kind", (type(fit).__name__ for fit in parts))
-    _agreed("use of box_cox", (x.params.box_cox is not None for x in parts if isinstance(x, Fit)))
+    _agreed("use of box_cox", (isinstance(x, Fit) and x.params.box_cox is not None for x in parts))
     count = sum(math.prod(fit.shape[:1]) for fit in parts)
 
     def unflatten(x: AnyArray) -> AnyArray:

@@ -96,7 +96,7 @@ def refit[Kind: Fitted](
             found = merge_fits(parts, panel)
         result = found._handed_over(caller, fit._labels.last(panel.length), copy=window is not None)
     if not caller.traced:
-        warn_of_failures(found.status)
+        warn_of_failures(found.status, type(fit).__name__)
     return result
 
 

@@ -23,9 +23,9 @@ from arimajax._estimate.status import Status
 from arimajax._filter.advance import Position
 from arimajax._filter.panel import Panel
 from arimajax._filter.state import ABSENT, FilterState
-from arimajax._model.mixed import AnyParams, MixedParams
+from arimajax._model.mixed import MixedParams
 from arimajax._model.orders import Orders
-from arimajax._model.params import Params, map_leaves
+from arimajax._model.params import Coefficients, Params, map_leaves
 from arimajax._runtime.files import MODEL, TABLE_MODEL, check_replaceable, replacing
 from arimajax._runtime.indexing import compact
 from arimajax._runtime.labels import Labels
@@ -146,7 +146,7 @@ def _group(prefix: str, arrays: dict[str, AnyArray]) -> dict[str, AnyArray]:
     return {name: x for (group, _, name), x in parts if group == prefix}
 
 
-def _static(params: AnyParams) -> dict[str, Any]:
+def _static(params: Coefficients) -> dict[str, Any]:
     return {name.lstrip("_"): getattr(params, name) for name in params.STATIC}
 
 
@@ -201,6 +201,8 @@ def _params(static: dict[str, Any], leaves: dict[str, AnyArray]) -> Any:
         models = tuple(Orders.checked(*numbers) for numbers in static["models"])
         names = (name.lstrip("_") for name in MixedParams.LEAVES)
         return MixedParams.tree_unflatten((models,), map(leaves.get, names))
+    if not static:
+        return Coefficients.tree_unflatten((), map(leaves.get, Coefficients.LEAVES))
     numbers = tuple(int(static[name]) for name in Params.STATIC)
     return Params.tree_unflatten(numbers, map(leaves.get, Params.LEAVES))
 

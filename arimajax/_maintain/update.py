@@ -47,7 +47,7 @@ def update[Kind: Fitted](fit: Kind, y_new: Any, *, exog: Any = None) -> Kind:
     added = own_copy(*untraced((new, later)))
     updated = advance(fit, fit._panel.then(added), caller, new.shape[-1])
     if not caller.traced:
-        warn_of_failures(updated.status)
+        warn_of_failures(updated.status, type(fit).__name__)
         count_lost_values(*added)
     return updated._handed_over(caller, labels if new.shape[-1] else fit._labels, copy=False)
 

@@ -18,6 +18,7 @@ from arimajax._runtime.precision import AnyArray, namespace
 ARMA_LEAVES = "ar", "ma", "seasonal_ar", "seasonal_ma"
 
 
+@jax.tree_util.register_pytree_with_keys_class
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Coefficients:
     """The leaves that all kinds of parameters share."""
@@ -37,7 +38,7 @@ class Coefficients:
         **dict.fromkeys((*ARMA_LEAVES, "beta"), 1),
         **dict.fromkeys(("sigma2", "mean", "box_cox", "box_cox_scale"), 0),
     }
-    STATIC: ClassVar[tuple[str, ...]]
+    STATIC: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
         if self.box_cox is None or self.box_cox_scale is None:

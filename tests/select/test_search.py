@@ -112,10 +112,9 @@ def test_the_record_accounts_for_every_candidate(criterion):
     assert repr(one).count("\n") == one.count
 
 
-@pytest.mark.parametrize("keep", [1, 8])
-def test_dropping_candidates_early_hardly_changes_the_result(monkeypatch, keep):
+def test_dropping_candidates_early_hardly_changes_the_result(monkeypatch):
     def run():
-        return aj.ensemble_forecast(variety(60), 3, n_models=keep, log=False).mean
+        return aj.forecast(aj.auto_fit(variety(60)), 3).mean
 
     quick, record = run(), aj.candidates(aj.auto_fit(variety(60)))
     dropped = record.verdict == aj.Verdict.DROPPED
@@ -291,36 +290,3 @@ def test_box_cox_is_the_search_on_the_transformed_series():
         record = aj.candidates(one)
         np.testing.assert_allclose(aj.apply(one, y).aicc, one.aicc)
         np.testing.assert_allclose(record.criterion[record.verdict == aj.Verdict.CHOSEN], one.aicc)
-
-
-def test_an_ensemble_of_one_is_the_search():
-    y = variety()
-    ours, plain = aj.ensemble_forecast(y, 5, n_models=1, log=False), aj.forecast(aj.auto_fit(y), 5)
-    np.testing.assert_allclose([ours.mean, ours.std], [plain.mean, plain.std])
-
-
-def test_the_ensemble_has_akaike_weights_and_counts_disagreement():
-    y = 0.2 + noise(30)
-    options = {"max_p": 0, "max_q": 0, "d": 0}
-    fits = [aj.auto_fit(y, constant=constant, **options) for constant in (False, True)]
-    weights = np.exp([-fit.aicc / 2 for fit in fits])
-    means, stds = np.array([(f.mean[0], f.std[0]) for f in (aj.forecast(x, 1) for x in fits)]).T
-    mean = np.average(means, weights=weights)
-    variance = np.average(stds**2 + (means - mean) ** 2, weights=weights)
-    forecast = aj.ensemble_forecast(y, 1, **options)
-    np.testing.assert_allclose([*forecast.mean, *forecast.std**2], [mean, variance])
-
-
-def test_the_ensemble_takes_logarithms_only_where_it_can():
-    y = np.exp(0.1 * noise(70).cumsum())
-    batch = [y, y - y.min(), [3.0], [], np.full(30, 2.0)]
-    with pytest.warns(aj.SeriesWarning, match="no data: 1 of 5") as caught:
-        forecast = aj.ensemble_forecast(batch, 4, n_models=1)
-    assert len(caught) == 1
-    raw, logged, shifted = (
-        aj.forecast(fit, 4).median[0]
-        for fit in (aj.auto_fit([y]), aj.auto_fit([y], box_cox=0), aj.auto_fit(batch[1:2]))
-    )
-    np.testing.assert_allclose(forecast.mean[:2], [(3 * raw + logged) / 4, shifted])
-    np.testing.assert_allclose(forecast.mean[2:, 0], [3, np.nan, 2])
-    np.testing.assert_allclose(forecast.std[2:, 0], [np.inf, np.nan, 0])
