@@ -4,7 +4,7 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import backtests, composing, first_answer, fits, m4, scale, search, tables
+from benchmarks import backtests, composing, ensemble, first_answer, fits, m4, real, scale, search, tables
 from benchmarks.measure import describe_device, isolated
 from benchmarks.sweep import run as sweep
 
@@ -12,6 +12,7 @@ SUITES = {
     "fits": fits.run,
     "scale": scale.run,
     "search": search.run,
+    "ensemble": ensemble.run,
     "backtests": backtests.run,
     "calibration": backtests.run_calibration,
     "composing": composing.run,
@@ -33,6 +34,7 @@ def main() -> None:
     parser.add_argument(
         "--m4", type=Path, help="a folder with Hourly-train.csv.gz and its siblings"
     )
+    parser.add_argument("--real", type=Path, help="a folder of real tables, with their cases.py")
     options = parser.parse_args()
     kind, device = isolated(describe_device)
     # An accelerator is fed by all the host's cores. On a CPU the comparison is core for core.
@@ -43,6 +45,8 @@ def main() -> None:
         (SUITES | EXTRA)[name](options.peers, cores)
     if options.m4:
         m4.run(options.m4)
+    if options.real:
+        real.run(options.real)
 
 
 if __name__ == "__main__":

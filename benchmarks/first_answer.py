@@ -95,7 +95,7 @@ def _run_command(peers: list[str]) -> None:
     if not installed("clevercsv"):
         return
     heading(
-        "A whole process that searches and forecasts a CSV file of 30 monthly series.",
+        "A whole process that forecasts a CSV file of 30 monthly series.",
         *("Cores", "Cold cache s", "Warm cache s", "statsforecast s", "`--help` s"),
     )
     command = "-m", "arimajax", "forecast", "in.csv", "--horizon", "18", "--output", "out.csv"

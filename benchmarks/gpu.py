@@ -72,6 +72,12 @@ def _searches(y: Any, **options: Any) -> Callable[[], Any]:
     return lambda: aj.auto_fit(y, 12, **options).aicc
 
 
+def _ensembles(y: Any) -> Callable[[], Any]:
+    import arimajax as aj
+
+    return lambda: np.log(aj.ensemble_forecast(y, 18, 12).mean[:, -1])
+
+
 class Workload(NamedTuple):
     series: int
     data: Callable[[int], Any]
@@ -84,6 +90,7 @@ _PALLAS = {"kernel": "pallas"}
 WORKLOADS = {
     "fits": Workload(10**6, _airline, _fits, (_PALLAS, {"precision": "float32"})),
     "searches": Workload(10**5, _monthly, _searches, (_PALLAS,)),
+    "ensembles": Workload(10**5, _monthly, _ensembles),
     "forecasts": Workload(10**6, _airline, _forecasts),
     "jitted": Workload(10**6, _airline, _jitted_fits),
     "mixed": Workload(

@@ -33,13 +33,6 @@ def arimajax(series: list[Floats], season: int, horizon: int) -> Floats:
     return np.array([forecast.mean, *forecast.interval(0.95)])
 
 
-def ensemble(series: list[Floats], season: int, horizon: int) -> Floats:
-    import arimajax as aj
-
-    forecast = aj.ensemble_forecast(series, horizon, season)
-    return np.array([forecast.mean, *forecast.interval(0.95)])
-
-
 def statsforecast(series: list[Floats], season: int, horizon: int) -> Floats:
     from statsforecast.models import AutoARIMA
 
@@ -97,12 +90,9 @@ def run(peers: list[str], cores: int | None) -> None:
         data = _load(workload, [one["series"] for one in known])
         label = f"{'M3' if data.names else 'Simulated'} {workload.frequency}"
         settings, count = (workload.season, workload.horizon), len(data.series)
-        rates = []
-        for engine in (arimajax, ensemble):
-            timing = measure(engine, data.series, *settings, cores=cores)
-            rates.append(count / timing.warm)
-            scores = accuracy(data, workload.season, timing.result)
-            row(label, engine.__name__, count, rates[-1], None, timing.peak, *scores)
+        timing = measure(arimajax, data.series, *settings, cores=cores)
+        ours, scores = count / timing.warm, accuracy(data, workload.season, timing.result)
+        row(label, "arimajax", count, ours, None, timing.peak, *scores)
         sample = data.series[:: workload.sample]
         for name, timing in time_peers(peers, sample, *settings):
             rate, key = len(sample) / timing.warm, name.lower()
@@ -113,7 +103,7 @@ def run(peers: list[str], cores: int | None) -> None:
                     for score in ("mase", "coverage")
                 )
                 stored = [f"{mase:.3f}", f"{coverage:.1%}"]
-            row(label, name, len(sample), rate, rates[0] / rate, timing.peak, *stored)
+            row(label, name, len(sample), rate, ours / rate, timing.peak, *stored)
 
 
 def _load(workload: Workload, names: list[str]) -> Dataset:

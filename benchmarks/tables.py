@@ -111,7 +111,7 @@ def _resident_megabytes() -> float:
 
 def search(peers: list[str], cores: int | None) -> None:
     heading(
-        "Search and forecast of M3 monthly as a pandas table.",
+        "The default forecast of M3 monthly as a pandas table.",
         *("Engine", "Series timed", "Cold s", "Warm series/s", "Our speed-up"),
     )
     series = datasets.ragged_monthly().series

@@ -1,6 +1,8 @@
-"""Fit the airline model to all 1,428 monthly series of the M3 competition, and forecast them."""
+"""Forecast all 1,428 monthly series of the M3 competition with the ensemble."""
 
+import csv
 import time
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -15,7 +17,7 @@ print(f"{len(history):,} series on {jax.devices()[0].device_kind}, JAX {jax.__ve
 
 for run in ("First call, which compiles or loads", "Second call"):
     start = time.perf_counter()
-    fit = aj.fit(history, order=(0, 1, 1), seasonal_order=(0, 1, 1, 12))
+    fit = aj.ensemble_fit(history, season_length=12)
     forecast = aj.forecast(fit, 18)
     seconds = time.perf_counter() - start
     print(f"{run}: {seconds:.2f} s, {len(history) / seconds:,.0f} series a second")
@@ -24,6 +26,10 @@ scale = np.array([np.abs(y[12:] - y[:-12]).mean() for y in history])[:, None]
 seasonal_naive = np.array([np.tile(y[-12:], 2)[:18] for y in history])
 lower, upper = forecast.interval(0.95)
 print(fit)
-print(f"MASE over 18 months: {np.mean(np.abs(actual - forecast.mean) / scale):.3f}")
+print(f"MASE over 18 months: {np.mean(np.abs(actual - forecast.median) / scale):.3f}")
+with (Path(__file__).parents[1] / "benchmarks" / "data" / "m3_leaderboard.csv").open() as file:
+    board = [row for row in csv.DictReader(file) if row["data"] == "m3_monthly"]
+best = min(board, key=lambda row: float(row["MASE"]))
+print(f"MASE of {best['model']}, the best of a leaderboard's {len(board)}: {float(best['MASE']):.3f}")
 print(f"MASE of repeating last year: {np.mean(np.abs(actual - seasonal_naive) / scale):.3f}")
 print(f"95% intervals hold {np.mean((lower <= actual) & (actual <= upper)):.1%} of the values")
