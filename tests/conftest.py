@@ -39,9 +39,14 @@ def _shared_compilations(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _fresh_ledger():
-    """Which programs a test gets does not depend on the tests before it."""
+def _fresh_ledger(request, monkeypatch):
+    """Which programs a test gets does not depend on the tests before it.
+
+    A test ends too soon for many small calls to repay a program of their own.
+    """
     ledger._lost.clear()
+    if request.path.name != "test_ledger.py":
+        monkeypatch.setattr(ledger, "_REPAID", 8.0)
 
 
 @pytest.fixture(autouse=True)

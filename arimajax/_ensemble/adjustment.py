@@ -19,6 +19,8 @@ _REPEATS_NEEDED = 4
 _HALF_LIFE = 4
 # Dividing by a smaller factor would turn that period's noise into leaps of the level.
 _LEAST_FACTOR = 0.2
+# The share of the differences between periods that is left in the regression on the others.
+_BETWEEN = 0.01
 # On a scale where a column's range is 1, a smaller variance is rounding.
 _ROUNDING = 1e-22
 
@@ -135,14 +137,15 @@ def _centred(means: Array, weights: Array, least: int = 1) -> Array:
 def _less_regressors(deviations: Array, weights: Array) -> tuple[Array, Array | int]:
     """The last column less the effects of the others, and how many of those had one.
 
-    An effect is found from how a period differs from one cycle to the next.
+    An effect is found from how a period differs from one cycle to the next. A regressor that is
+    the same in every cycle shows no such difference, and is given what it can explain of the season.
     """
     if deviations.shape[2] == 1:
         return deviations[:, :, 0], 0
     seen = (weights > 0) * 1.0
-    within = (deviations - _period_means(deviations, seen)) * seen[:, :, None]
+    within = (deviations - (1 - _BETWEEN) * _period_means(deviations, seen)) * seen[:, :, None]
     products = jnp.einsum("cpil,cpjl->ijl", within, within, precision="highest")
-    squares = jnp.sum(seen[:, :, None] * (1e-9 * deviations**2 + _ROUNDING), axis=(0, 1))
+    squares = jnp.sum(seen[:, :, None] * (1e-12 * deviations**2 + _ROUNDING), axis=(0, 1))
     solved, used = eliminate(products, squares[:-1])
     effects = jnp.sum(deviations[:, :, :-1] * solved[:-1, -1], axis=2)
     return deviations[:, :, -1] - effects, jnp.sum(used, axis=0)

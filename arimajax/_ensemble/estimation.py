@@ -29,6 +29,8 @@ from arimajax._runtime.sizes import Target
 _LIMITS = Limits(tolerance=1e-7, max_steps=200)
 # A member needs this many values, and this many of them beyond its differences and coefficients.
 _FEWEST_VALUES, _SPARE = 6, 3
+# Than the programs that the ledger allows for, so a draft may lose that much more time.
+_SLOWER_TO_COMPILE = 3
 
 # Members that are fitted by one estimator, as their places.
 type Group = tuple[tuple[int, ...], Estimator]
@@ -74,7 +76,7 @@ def _job(
         function=_fit_groups,
         settings=(tuple(zip(groups, estimators, strict=True)), season),
         results=count * (job.results + copies),
-        passes=len(groups[-1]) * job.passes,
+        passes=len(groups[-1]) * job.passes // _SLOWER_TO_COMPILE,
     )
 
 

@@ -77,7 +77,11 @@ class Combination:
         recipe = Recipe.of(self, panel.shape, None)
         ensemble = Ensemble(zero, zero, estimates, equal, one, panel, recipe)
         found = _assess(ensemble, np.zeros((1, panel.regressors)), caller)
-        return _informed(ensemble, found), found.merit
+        # A seasonal difference loses a regressor that has been the same in every cycle.
+        xp, used = namespace(found.merit), estimates.estimated.beta
+        merit = xp.where((used[..., :1, :] & ~used).any(-1), 0, found.merit)
+        merit = xp.where(merit.any(-1, keepdims=True), merit, found.merit)
+        return _informed(ensemble, found), merit
 
     def _pool(self, panel: Panel, shares: AnyArray, caller: Caller) -> tuple[AnyArray, AnyArray]:
         """The shares and the widening that would have served the batch's last values."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 import arimajax as aj
+from arimajax._estimate.status import is_ok
 from arimajax._estimate.warning import Mask
 from arimajax.frames._clock import COUNTED, Integers
 from arimajax.frames._columns import Columns
@@ -100,7 +101,7 @@ def _is_estimated(models: Estimated) -> Mask:
     """Not where the first values were too few or too regular to estimate anything from."""
     if isinstance(models, aj.Fit):
         return np.isfinite(models.params.sigma2)
-    return models._estimates.evaluations.any(-1) | (models.status == aj.Status.EXACT_FIT)
+    return np.any(models._estimates.evaluations * is_ok(models._estimates.status), -1) | (models.status == aj.Status.EXACT_FIT)
 
 
 def _targets(table: Source, old: Columns, keys: Frame) -> str | list[str]:

@@ -321,7 +321,7 @@ def test_a_missing_forecast_has_a_reason_and_its_own_exit_code(run, line, reason
 
 def test_a_dropped_season_has_a_reason(run):
     reason = "too short for a season"
-    fitted = run("fit two_years.csv -o m.npz")
+    fitted = run("fit two_years.csv -o m.npz --last-row 15")
     assert (fitted.code, fitted.err.splitlines()[-1]) == (
         0,
         f"arimajax: 1 series: 1 {reason}. Wrote m.npz.",

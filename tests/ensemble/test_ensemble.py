@@ -143,6 +143,14 @@ def test_regressors_are_kept_apart_from_the_season():
     assert_array_equal(np.isnan(holed.mean), [False, True, False])
 
 
+def test_a_promotion_that_was_always_in_march_can_be_moved():
+    t = np.arange(72)
+    x = np.column_stack([t % 12 == np.where(t < 60, 2, 4), 0 * t])
+    truth = 100 + t + 50 * x[:, 0]
+    ensemble = aj.ensemble_fit((truth + noise(72))[:60], 12, exog=x[:60])
+    assert_allclose(aj.forecast(ensemble, 12, exog=x[60:]).mean, truth[60:], atol=2)
+
+
 def test_it_traces_under_jit():
     y = variety()[:2]
     y, eager = y.astype(np.float32), aj.ensemble_fit(y.astype(np.float32))

@@ -102,10 +102,10 @@ def test_wide_tables_and_single_series():
     assert list(both.forecast[::2]) == list(-both.forecast[1::2])
 
 
-def test_no_order_means_a_search():
+def test_a_table_can_be_searched():
     df = table(a=range(60), b=range(40), new=[59])
     df.loc[df.unique_id == "a", "y"] = np.random.default_rng(0).normal(size=60)
-    fit, expected = frames.fit(df), aj.auto_fit(arrays(df))
+    fit, expected = frames.fit(df, model="search", non_negative=False), aj.auto_fit(arrays(df))
     assert_equal(frames.models(fit)[list("pdqPDQ")].values, expected.orders)
     assert_equal(frames.forecast(fit, 2).forecast.values, aj.forecast(expected, 2).mean.ravel())
     assert list(frames.coefficients(fit).query("unique_id == 'new'").term) == ["mean", "sigma2"]

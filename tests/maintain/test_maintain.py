@@ -246,10 +246,10 @@ def test_bad_files_are_refused_by_name(tmp_path):
             aj.load(path)
     with np.load(FIXTURE) as archive:
         arrays = dict(archive)
-    newer = json.dumps(json.loads(arrays["arimajax"].item()) | {"format": 4})
+    newer = json.dumps(json.loads(arrays["arimajax"].item()) | {"format": 99})
     for changed, message in [
         ({"x": np.ones(3)}, "not one that arimajax.save wrote"),
-        (arrays | {"arimajax": newer}, "format 4, from a newer arimajax"),
+        (arrays | {"arimajax": newer}, "format 99, from a newer arimajax"),
         (arrays | {"status": np.full(4, 99)}, "do not belong together"),
         (arrays | {"y": np.array([{}])}, "allow_pickle=False"),
     ]:
