@@ -4,7 +4,18 @@ import argparse
 import platform
 from pathlib import Path
 
-from benchmarks import backtests, composing, ensemble, first_answer, fits, m4, real, scale, search, tables
+from benchmarks import (
+    backtests,
+    composing,
+    ensemble,
+    first_answer,
+    fits,
+    m4,
+    real,
+    scale,
+    search,
+    tables,
+)
 from benchmarks.measure import describe_device, isolated
 from benchmarks.sweep import run as sweep
 

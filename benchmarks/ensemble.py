@@ -45,7 +45,9 @@ def run(peers: list[str], cores: int | None) -> None:
         pooled = isolated(quantiles, data.series, season, horizon, True, cores=None)
         row(frequency, "Ensemble", *scores(data, season, timing.result))
         for first, name in enumerate(("the tuning half", "the other half")):
-            row(frequency, f"On {name}", *scores(data, season, timing.result, slice(first, None, 2)))
+            row(
+                frequency, f"On {name}", *scores(data, season, timing.result, slice(first, None, 2))
+            )
         row(frequency, "Pooled", *scores(data, season, pooled))
         board = [x for x in datasets.reference("m3_leaderboard.csv") if frequency in x["data"]]
         best = (min(board, key=lambda x: float(x[score])) for score in ("MASE", "WQL"))  # noqa: B023

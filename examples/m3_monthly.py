@@ -30,6 +30,8 @@ print(f"MASE over 18 months: {np.mean(np.abs(actual - forecast.median) / scale):
 with (Path(__file__).parents[1] / "benchmarks" / "data" / "m3_leaderboard.csv").open() as file:
     board = [row for row in csv.DictReader(file) if row["data"] == "m3_monthly"]
 best = min(board, key=lambda row: float(row["MASE"]))
-print(f"MASE of {best['model']}, the best of a leaderboard's {len(board)}: {float(best['MASE']):.3f}")
+print(
+    f"MASE of {best['model']}, the best of a leaderboard's {len(board)}: {float(best['MASE']):.3f}"
+)
 print(f"MASE of repeating last year: {np.mean(np.abs(actual - seasonal_naive) / scale):.3f}")
 print(f"95% intervals hold {np.mean((lower <= actual) & (actual <= upper)):.1%} of the values")

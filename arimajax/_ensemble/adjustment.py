@@ -138,7 +138,7 @@ def _less_regressors(deviations: Array, weights: Array) -> tuple[Array, Array | 
     """The last column less the effects of the others, and how many of those had one.
 
     An effect is found from how a period differs from one cycle to the next. A regressor that is
-    the same in every cycle shows no such difference, and is given what it can explain of the season.
+    the same in every cycle shows no such difference, and gets what it can explain of the season.
     """
     if deviations.shape[2] == 1:
         return deviations[:, :, 0], 0

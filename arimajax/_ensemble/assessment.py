@@ -3,7 +3,6 @@
 Arrays have the lanes last, and the members before those.
 """
 
-import math
 from typing import NamedTuple
 
 import jax
@@ -14,29 +13,21 @@ from jax import Array, lax
 from arimajax._ensemble.adjustment import Adjustment, find_adjustment
 from arimajax._ensemble.estimation import in_places
 from arimajax._ensemble.members import MEMBERS, bounds_of, places_of, structures_of
+from arimajax._ensemble.track_record import SHORTEST_LEAD, TrackRecord, recency
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._filter.tile import Tile
 from arimajax._model.params import ARMA_LEAVES, Coefficients, build_params
 from arimajax._model.polynomials import divide, one, resize, shift
+from arimajax._predict.forecast import regression_effect
 from arimajax._predict.in_sample import prediction_errors
 from arimajax._predict.moments import future_moments
 from arimajax._runtime.precision import AnyArray
 from arimajax._runtime.sizes import Target
 
-# Members are judged by their errors a season ahead, or this many steps if that is more.
-SHORTEST_LEAD = 6
-# A member's weight goes as its mean squared error to the power of minus a number. That grows with
-# the count of errors towards the first figure, and is halfway there at the second.
-_STRONGEST, _HALFWAY = 8, 200
-# An error counts half as much after this many steps, or after a season if that is longer. The
-# variance of the whole history counts as this many errors of today.
-_HALF_LIFE, _PRIOR_ERRORS = 12, 5
 # The members share their data, so their disagreement understates what is unknown by this factor.
 _DISAGREEMENT = 2
 # A level and a slope are estimated, and each adds a share of steps / values to the variance.
 _ESTIMATED = 2
-# A fit without errors is believed from this many values on, or with a season from two cycles on.
-_BELIEVED = 12
 # A series is intermittent if more than this share of its recent values is zero.
 _ZEROS = 0.1
 
@@ -84,89 +75,90 @@ def assess(
     target: Target, y: Array, exog: Array, future: Array, blend: Blend, settings: Settings
 ) -> Assessment:
     season, places, steps = settings.season, places_of(settings.season), len(future)
-    observed = observed_steps(y, exog)[0]
+    observed, bounded = observed_steps(y, exog)[0], is_bounded(y, blend.bounded)
     nobs = jnp.sum(observed, axis=0, dtype=jnp.int32)
     # In units of the largest value, no square overflows.
     unit = jnp.max(jnp.where(observed, jnp.abs(y), 0), axis=0)
     unit = jnp.where(unit > 0, unit, 1)
-    bounded = is_bounded(y, blend.bounded)
 
-    adjustment = find_adjustment(y, exog, season, settings.gaps)
     params, coefficients, weights = jax.tree.map(lambda x: x[np.array(places)], blend[:3])
-    usable = ~jnp.isnan(params.sigma2)
-    params = jax.tree.map(jnp.nan_to_num, params)
+    usable, params = ~jnp.isnan(params.sigma2), jax.tree.map(jnp.nan_to_num, params)
+    adjustment = find_adjustment(y, exog, season, settings.gaps)
     tile = _members_as_lanes(y, exog, adjustment, params, settings, target)
+    adjusted = np.array([MEMBERS[i].adjusted for i in places])[:, None]
 
     def apart(x: Array) -> Array:
         return x.reshape(len(x), *usable.shape)
 
-    adjusted = np.array([MEMBERS[i].adjusted for i in places])[:, None]
-    past, ahead = (
-        [jnp.where(adjusted, x[:, None], neutral) for x, neutral in zip(pair, (1, 0), strict=True)]
-        for pair in (adjustment.at(-len(y), len(y)), adjustment.at(0, steps))
-    )
-    errors, variances, known = map(apart, prediction_errors(tile))
+    def indices(first: int, count: int) -> tuple[Array, Array]:
+        factor, offset = (x[:, None] for x in adjustment.at(first, count))
+        return jnp.where(adjusted, factor, 1), jnp.where(adjusted, offset, 0)
+
+    # The past.
+    errors, unit_variances, known = map(apart, prediction_errors(tile))
     known &= observed[:, None]
-    errors = jnp.where(known, errors / unit, 0)
-    response = apart(_response(tile, max(steps, season, SHORTEST_LEAD)))
-    recency = 0.5 ** (np.arange(len(y))[::-1, None] / max(season, _HALF_LIFE))
-
+    record = TrackRecord(jnp.where(known, errors / unit, 0), unit_variances, known, nobs, season)
     freedom = jnp.where(adjusted, adjustment.freedom, 0)
-    squares, count = errors**2 / jnp.where(known, variances, 1), jnp.sum(known, axis=0)
-    spare = count - (coefficients + freedom) * settings.corrected
-    inflation = jnp.maximum(count, 1) / jnp.maximum(spare, jnp.maximum(count / 5, 1))
-    overall = jnp.sum(squares, axis=0) / jnp.maximum(count, 1)
-    recent = jnp.sum(recency[:, None] * squares, axis=0) + _PRIOR_ERRORS * overall
-    recent /= jnp.sum(recency[:, None] * known, axis=0) + _PRIOR_ERRORS
-    exact = overall <= (4 * rounding_noise(y[:, None] / unit, observed, 2)[0]) ** 2
-    seasonal = ~adjusted | (freedom > 0)
-    believed = exact & (nobs >= jnp.where(seasonal, max(2 * season, _BELIEVED), _BELIEVED))
-    guess = jnp.where(believed, 0, 1 / jnp.maximum(nobs, 1.0) ** 2)
-    overall, recent = (jnp.where(exact, guess, x * inflation) for x in (overall, recent))
+    rounding = 4 * rounding_noise(y[:, None] / unit, observed, 2)[0]
+    estimated = (coefficients + freedom) * settings.corrected
+    variances = record.variances(estimated, ~adjusted | (freedom > 0), rounding)
+    response = apart(_response(tile, max(steps, season, SHORTEST_LEAD)))
+    merit = record.merit(usable, indices(-len(y), len(y))[0], response, variances)
 
-    merit = _merit(errors, known, usable, past[0], response, overall, nobs, season)
-    merit = jnp.where(jnp.any(believed & usable, axis=0), believed & usable, merit)
-
+    # The future.
+    factor, offset = indices(0, steps)
     means, deviations = map(apart, future_moments(tile, None, steps, False))
-    lacking = jnp.any(~jnp.isfinite(future)[:, None] & (params.beta != 0), axis=2)
-    effects = jnp.sum(jnp.where(jnp.isfinite(future), future, 0)[:, None] * params.beta, axis=2)
-    means = ahead[0] * (means + effects) + ahead[1]
+    effects = regression_effect(params.beta.transpose(0, 2, 1), future.transpose(2, 0, 1))
+    able, means = (
+        usable & jnp.isfinite(means),
+        factor * (means + effects.transpose(2, 0, 1)) + offset,
+    )
     means = jnp.where(bounded, jnp.maximum(means, 0), means)
-
-    # A member that cannot forecast some step leaves it to the others.
-    able = usable & jnp.isfinite(means)
-    shares = jnp.where(able, weights, 0)
-    shares = jnp.where(jnp.any(shares > 0, axis=1, keepdims=True), shares, able)
-    shares /= jnp.sum(shares, axis=1, keepdims=True)
-    held = jnp.where(able, means, 0)
-    mean = jnp.sum(shares * held, axis=1)
-    own = jnp.sum(shares * jnp.where(able, recent * (ahead[0] * deviations) ** 2, 0), axis=1)
-    between = jnp.sum(shares * jnp.where(shares > 0, held / unit - mean[:, None] / unit, 0) ** 2, 1)
-    between = _DISAGREEMENT * jnp.where(own > 0, between, 0)
-    growth = _ESTIMATED * np.arange(1, steps + 1)[:, None] / jnp.maximum(nobs, 1)
-    own, lasting = jnp.sqrt(own), jnp.sqrt(between + growth * (own + between))
-    response = jnp.sum(weights * response[:steps], axis=1)
-    total = own[:0]
+    spreads = variances.recent * (factor * deviations) ** 2
+    mean, own, lasting = _combine(means, spreads, _shares(weights, able), unit, nobs)
+    response, total = jnp.sum(weights * response[:steps], axis=1), own[:0]
     if settings.cumulative:
         total = jnp.hypot(_deviation_of_total(own, response), jnp.cumsum(lasting, axis=0))
 
-    zeros = jnp.sum(recency * (y == 0), axis=0) > _ZEROS * jnp.sum(recency * observed, axis=0)
-    sold = bounded & jnp.any(y > 0, axis=0)
+    sold, recent = bounded & jnp.any(y > 0, axis=0), recency(len(y), season)
+    zeros = jnp.sum(recent * (y == 0), axis=0) > _ZEROS * jnp.sum(recent * observed, axis=0)
     return Assessment(
-        jnp.where(jnp.any(lacking & (shares > 0), axis=1), jnp.nan, mean),
-        own * unit,
-        lasting * unit,
-        response,
-        total * unit,
-        in_places(jnp.where(able & ~lacking, means, jnp.nan).swapaxes(0, 1), places, 0),
-        in_places(jnp.sqrt(overall) * unit, places, 0),
-        in_places(merit, places, 0),
-        nobs,
-        jnp.any(believed & usable & (weights > 0), axis=0),
-        bounded,
-        sold,
-        sold & zeros,
+        mean=mean,
+        own=own * unit,
+        lasting=lasting * unit,
+        response=response,
+        total=total * unit,
+        member_means=in_places(jnp.where(able, means, jnp.nan).swapaxes(0, 1), places, 0),
+        sigma=in_places(jnp.sqrt(variances.overall) * unit, places, 0),
+        merit=in_places(merit, places, 0),
+        nobs=nobs,
+        exact=jnp.any(variances.exact & usable & (weights > 0), axis=0),
+        bounded=bounded,
+        sold=sold,
+        intermittent=sold & zeros,
     )
+
+
+def _shares(weights: Array, able: Array) -> Array:
+    """The weights at each step. A member that cannot forecast a step leaves it to the others."""
+    shares = jnp.where(able, weights, 0)
+    shares = jnp.where(jnp.any(shares > 0, axis=1, keepdims=True), shares, able)
+    return shares / jnp.sum(shares, axis=1, keepdims=True)
+
+
+def _combine(
+    means: Array, variances: Array, shares: Array, unit: Array, nobs: Array
+) -> tuple[Array, Array, Array]:
+    """The first three fields of an `Assessment`. All but the means are in this `unit`."""
+
+    def average(x: Array) -> Array:
+        return jnp.sum(shares * jnp.where(shares > 0, x, 0), axis=1)
+
+    mean, own = average(means), average(variances)
+    between = average((means / unit - mean[:, None] / unit) ** 2)
+    between = jnp.where(own > 0, _DISAGREEMENT * between, 0)
+    growth = _ESTIMATED * np.arange(1, len(mean) + 1)[:, None] / jnp.maximum(nobs, 1)
+    return mean, jnp.sqrt(own), jnp.sqrt(between + growth * (own + between))
 
 
 def is_bounded(y: Array, rule: Array) -> Array:
@@ -205,39 +197,6 @@ def _response(tile: Tile, steps: int) -> Array:
     arma, differences = tile.arma, tile.differences
     polynomial = differences(arma.ar_polynomial(arma.ar_degree + differences.max_degree))
     return divide(arma.times_ma(one(steps, polynomial)), polynomial)
-
-
-def _merit(
-    errors: Array,
-    known: Array,
-    usable: Array,
-    factors: Array,
-    response: Array,
-    variance: Array,
-    nobs: Array,
-    season: int,
-) -> Array:
-    """From the errors of forecasts several steps ahead, at the steps where every member has one.
-
-    Such an error is the sum of the responses to the one-step errors since the forecast was made.
-    """
-    lead = jnp.maximum(jnp.minimum(nobs // 4, season), SHORTEST_LEAD)
-
-    def add(lag: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        total, earlier, begun = carry
-        total += jnp.where(lag < lead, response[lag], 0) * earlier
-        return total, shift(earlier, 1), jnp.where(lag + 1 < lead, shift(begun, 1), begun)
-
-    shared = jnp.all(known | ~usable, axis=1)
-    begun = jnp.arange(len(shared))[:, None] >= jnp.argmax(shared, axis=0)
-    start = jnp.zeros_like(errors), errors, begun
-    total, _, begun = lax.fori_loop(0, max(season, SHORTEST_LEAD), add, start)
-    judged = shared & begun
-    count = jnp.sum(judged, axis=0)
-    squares = jnp.sum(jnp.where(judged[:, None], total * factors, 0) ** 2, axis=0) + variance
-    squares = jnp.where(usable, jnp.maximum(squares, np.finfo(np.float32).tiny), math.inf)
-    power = _STRONGEST * count / (count + _HALFWAY)
-    return jnp.where(usable, (jnp.min(squares, axis=0) / squares) ** power, 0)
 
 
 def _deviation_of_total(own: Array, response: Array) -> Array:

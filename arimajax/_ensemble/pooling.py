@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from arimajax._ensemble.assessment import SHORTEST_LEAD
+from arimajax._ensemble.track_record import SHORTEST_LEAD
 from arimajax._predict.distributions import core_of, student_quantile
 from arimajax._predict.result import Forecast
 from arimajax._runtime.precision import AnyArray, broadcasting, namespace

@@ -15,12 +15,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import PartitionSpec
 
 from arimajax._runtime.precision import NUMPY, Caller, broadcasting, float64, is_float
 from arimajax._runtime.sizes import Target
+from arimajax._runtime.xla import Primitive
 
 # Hashable. Takes a `Target` and arrays, and returns arrays. All have the rows on their first axis,
 # and there may be any number of rows.

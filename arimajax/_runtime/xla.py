@@ -12,11 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
-from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from numpy.typing import NDArray
 
 from arimajax._runtime.sizes import Target
+
+# This is `jax.extend.core.Primitive`. Importing that module adds to the key of every `jit`, so a
+# function in which this package is first loaded would be compiled again on its second call.
+Primitive = type(lax.add_p)
 
 # At a caller's optimisation level, LLVM unrolls a shorter loop in place of vectorising it.
 FEWEST_TRACED_LANES = 32

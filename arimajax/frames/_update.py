@@ -101,7 +101,10 @@ def _is_estimated(models: Estimated) -> Mask:
     """Not where the first values were too few or too regular to estimate anything from."""
     if isinstance(models, aj.Fit):
         return np.isfinite(models.params.sigma2)
-    return np.any(models._estimates.evaluations * is_ok(models._estimates.status), -1) | (models.status == aj.Status.EXACT_FIT)
+    members = models._estimates
+    return np.any(members.evaluations * is_ok(members.status), -1) | (
+        models.status == aj.Status.EXACT_FIT
+    )
 
 
 def _targets(table: Source, old: Columns, keys: Frame) -> str | list[str]:

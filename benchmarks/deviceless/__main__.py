@@ -42,6 +42,7 @@ WORKLOADS = {
     "fits": (10**6, _LENGTH - 13, lambda y: lambda: aj.fit(y, *AIRLINE)),
     "forecasts": (10**6, _LENGTH - 13, _forecasts),
     "searches": (10**5, _LENGTH, lambda y: lambda: aj.auto_fit(y, 12)),
+    "ensembles": (10**5, _LENGTH, lambda y: lambda: aj.ensemble_forecast(y, 18, 12)),
     "mixed": (10**6, _LENGTH - 13, lambda y: lambda: aj.fit(y, (1, 1, 1), (1, 1, 1, 12))),
 }
 

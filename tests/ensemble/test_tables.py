@@ -78,7 +78,9 @@ def test_the_reports_show_the_members_and_their_weights():
     assert_allclose(drift.std_error, np.nanstd(steps, -1) / np.sqrt(ensemble.nobs - 1))
     assert rows.unique_id.is_monotonic_increasing
     assert "damped_trend" in str(frames.summary(fit, "b"))
-    assert frames.diagnostics(fit, lags=12).ljung_box_p[0] < 0.01  # It was told that there is no season.
+    assert (
+        frames.diagnostics(fit, lags=12).ljung_box_p[0] < 0.01
+    )  # It was told that there is no season.
     assert_allclose(frames.fitted(fit).fitted[:60], aj.fitted(fit["a"]))
 
 

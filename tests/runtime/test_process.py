@@ -32,6 +32,16 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert 'get_context("spawn")' in run(program).stderr.splitlines()[-1]
 
 
+def test_a_function_that_first_loads_the_package_is_compiled_once():
+    program = """
+import jax, numpy as np, arimajax as aj
+jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: print(name))
+function = jax.jit(lambda y: y + (aj.ensemble_fit is None))
+function(np.ones(3)), function(np.ones(3))
+"""
+    assert run(program).stdout.count("backend_compile") == 1
+
+
 def test_costly_series_go_one_to_a_call_and_an_interruption_ends_the_rest(monkeypatch):
     calls = []
 
