@@ -50,7 +50,7 @@ def run(peers: list[str], cores: int | None) -> None:
             )
         row(frequency, "Pooled", *scores(data, season, pooled))
         board = [x for x in datasets.reference("m3_leaderboard.csv") if frequency in x["data"]]
-        best = (min(board, key=lambda x: float(x[score])) for score in ("MASE", "WQL"))  # noqa: B023
+        best = (min(board, key=lambda x: float(x[score])) for score in ("MASE", "WQL"))
         for one in {x["model"]: x for x in best}.values():
             row(frequency, one["model"], f"{float(one['MASE']):.3f}", one["WQL"], None, None)
 

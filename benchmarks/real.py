@@ -1,7 +1,7 @@
 """The default forecast of real tables, beside the stored scores of four peers.
 
-The folder holds the tables, `cases.json` with their settings and those scores, and `cases.py`, whose
-`run` splits a table at several origins and scores `frames.forecast`.
+The folder holds the tables, `cases.json` with their settings and those scores, and `cases.py`,
+whose `run` splits a table at several origins and scores `frames.forecast`.
 """
 
 import logging

@@ -101,7 +101,7 @@ def assess(
     freedom = jnp.where(adjusted, adjustment.freedom, 0)
     rounding = 4 * rounding_noise(y[:, None] / unit, observed, 2)[0]
     estimated = (coefficients + freedom) * settings.corrected
-    variances = record.variances(estimated, ~adjusted | (freedom > 0), rounding)
+    variances = record.variances(estimated, (freedom > 0) | ~adjusted, rounding)
     response = apart(_response(tile, max(steps, season, SHORTEST_LEAD)))
     merit = record.merit(usable, indices(-len(y), len(y))[0], response, variances)
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy
 from numpy.testing import assert_allclose, assert_array_equal
+from statsmodels.tsa.arima.model import ARIMA
 
 import arimajax as aj
 from tests import dense
@@ -41,8 +42,6 @@ def test_the_mean_is_the_weighted_average_of_dense_forecasts():
 
 
 def test_the_members_are_maximum_likelihood_fits():
-    from statsmodels.tsa.arima.model import ARIMA
-
     y = (1 + noise(80)).cumsum() + noise(80, seed=1)
     members = aj.ensemble_fit(y).members
     assert list(members) == ["trend", "damped_trend", "mean_reversion", "random_walk"]
