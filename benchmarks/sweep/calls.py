@@ -126,7 +126,6 @@ def frames(data: Data, folder: Path) -> Calls:
     return {
         "fit": lambda: frames.fit(table, *data.model, **season),
         "auto_fit": lambda: frames.fit(few, model="search", **season),
-        "ensemble_fit": lambda: frames.fit(table, **season),
         "forecast": lambda: frames.forecast(fit, HORIZON),
         "update": lambda: frames.update(fit, new),
         "backtest": lambda: frames.backtest(table, HORIZON, *data.model, **season),

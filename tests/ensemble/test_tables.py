@@ -47,7 +47,14 @@ def test_a_setting_of_the_search_selects_it():
         kind(model="ensemble", max_p=2)
     with pytest.raises(ValueError, match="`pooled` is for the ensemble"):
         kind(model="search", pooled=True)
-    assert frames.load(DATA / "table_format_1.npz")._model.kind != "ensemble"
+
+
+def test_a_search_that_was_saved_by_the_first_release_stays_one():
+    fit = frames.load(DATA / "table_format_1_search.npz")
+    new = pd.DataFrame({"unique_id": "b", "ds": range(40), "y": variety()[2, :40]})
+    table = frames.forecast(frames.update(fit, new), 1)
+    assert_allclose(table.iloc[0, 2:5].astype(float), [97.58, 96.01365982, 99.14634018])
+    assert table.model.str.startswith("ARIMA").all()
 
 
 @pytest.mark.parametrize("order", [None, WALK])
