@@ -39,12 +39,14 @@ def test_airline(tmp_path, monkeypatch):
     assert aj.diagnose(names["fit"]).ljung_box.p_value > 0.05
 
 
+@pytest.mark.slow
 def test_advertising(tmp_path, monkeypatch):
     names, pictures = run("advertising", tmp_path, monkeypatch)
     assert pictures == 2
     assert np.all(np.abs(names["returns"] - 1.5) < 3 * names["errors"])
 
 
+@pytest.mark.slow
 def test_daily_returns(tmp_path, monkeypatch):
     names, pictures = run("daily_returns", tmp_path, monkeypatch)
     assert pictures == 1

@@ -59,6 +59,7 @@ def test_four_devices_give_the_answers_of_one(tmp_path):
     assert found["gradient"][0] == pytest.approx((high - low) / 2e-6, 1e-5)
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_answers_of_one(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
