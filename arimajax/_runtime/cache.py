@@ -104,11 +104,14 @@ def from_disk_or(build: Callable[[str], Any], description: Any, devices: tuple[A
 
 
 def _evict(folder: Path) -> None:
-    entries = [(x.stat().st_mtime, x.stat().st_size, x.path) for x in os.scandir(folder)]
-    total = 0
-    for _, size, name in sorted(entries, reverse=True):
+    entries, total = [], 0
+    for path in list(folder.iterdir()):
+        with contextlib.suppress(FileNotFoundError):  # Another process may have just moved it.
+            status = path.stat()
+            entries.append((status.st_mtime, status.st_size, path))
+    for _, size, path in sorted(entries, reverse=True):
         if (total := total + size) > MAX_BYTES:
-            Path(name).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
 
 
 def _is_safe(folder: Path) -> bool:

@@ -104,6 +104,14 @@ def test_the_programs_that_went_unused_the_longest_are_deleted(folder, monkeypat
     assert (used.exists(), unused.exists(), len(list(folder.iterdir()))) == (True, False, 2)
 
 
+def test_an_entry_that_vanishes_does_not_stop_the_eviction(tmp_path, monkeypatch):
+    (tmp_path / "gone").symlink_to(tmp_path / "nowhere")
+    (tmp_path / "old").write_bytes(b"x" * 10)
+    monkeypatch.setattr(cache, "MAX_BYTES", 5)
+    cache._evict(tmp_path)
+    assert not (tmp_path / "old").exists()
+
+
 def test_the_cache_can_be_moved_or_turned_off_without_touching_jax(folder, monkeypatch):
     before, moved = dict(jax.config.values), folder.parent / "moved"
     assert aj.cache_compilations(moved, jitted=False) == moved
