@@ -1,5 +1,6 @@
 """Walk-forward tests of a model, the search or the ensemble."""
 
+import dataclasses
 import inspect
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -9,7 +10,7 @@ import numpy as np
 from arimajax._backtest.result import Backtest
 from arimajax._backtest.walk import Walk
 from arimajax._backtest.windows import Schedule
-from arimajax._ensemble.fit import read_combination, refuse_others
+from arimajax._ensemble.fit import SeasonLengths, read_combination, refuse_others
 from arimajax._ensemble.model import without_infinities
 from arimajax._estimate.caveats import warn_of_caveats
 from arimajax._estimate.fit import read_arima, read_box_cox
@@ -41,7 +42,7 @@ def backtest(
     refit_every: int | None = 1,
     exog: Any = None,
     future_exog: FutureExog = None,
-    season_length: int | Literal["auto"] | None = None,
+    season_length: SeasonLengths | None = None,
     box_cox: Any = None,
     warm_start: bool = False,
     variance: Literal["corrected", "ml"] = "corrected",
@@ -72,7 +73,7 @@ def backtest(
         progress: Show a progress bar.
         **options: With an order, `fit`'s `constant`, `method`, `fixed`, `precision`, `kernel`,
             `max_steps` and `tolerance`. Without one, any of `auto_fit`'s, or for the ensemble
-            `non_negative` and `pooled`.
+            `non_negative`, `pooled` and `shocks`.
 
     Example:
         >>> import arimajax as aj
@@ -99,8 +100,12 @@ def backtest(
         name = "warm_start" if warm_start else "seasonal_order"
         raise ValueError(f"{name} needs an order. For a search, pass season_length alone.")
     elif model == "ensemble":
+        dates = options.pop("_dates", None)  # Those of a table.
         refuse_others(options if box_cox is None else ["box_cox"])
-        tested, given = read_combination(season, **options), {}
+        tested = dataclasses.replace(
+            read_combination(season, **options), almanac=dates and dates[0]
+        )
+        season, given = tested.season_length, dates.given if dates else {}
         panel = without_infinities(panel, caller)
     else:
         tested, given = read_search(season, options, batch)

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from arimajax._effects.decomposition import Traits
 from arimajax._ensemble.adjustment import Adjustment, find_adjustment
 from arimajax._ensemble.estimation import in_places
 from arimajax._ensemble.members import MEMBERS, bounds_of, places_of, structures_of
-from arimajax._ensemble.track_record import SHORTEST_LEAD, TrackRecord, recency
+from arimajax._ensemble.track_record import SHORTEST_LEAD, TrackRecord
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._filter.tile import Tile
 from arimajax._model.params import ARMA_LEAVES, Coefficients, build_params
@@ -28,8 +29,6 @@ from arimajax._runtime.sizes import Target
 _DISAGREEMENT = 2
 # A level and a slope are estimated, and each adds a share of steps / values to the variance.
 _ESTIMATED = 2
-# A series is intermittent if more than this share of its recent values is zero.
-_ZEROS = 0.1
 
 
 class Blend(NamedTuple):
@@ -38,7 +37,10 @@ class Blend(NamedTuple):
     params: Coefficients
     coefficients: AnyArray  # How many were estimated.
     weights: AnyArray
-    bounded: AnyArray  # 1 to hold it at zero or above, 0 not to, and NaN to go by its values.
+    bounded: AnyArray  # Whether it is held at zero or above.
+    traits: Traits
+    factor: AnyArray  # These two put back what was taken out of the series, at each step ahead.
+    offset: AnyArray
 
 
 class Assessment(NamedTuple):
@@ -75,7 +77,7 @@ def assess(
     target: Target, y: Array, exog: Array, future: Array, blend: Blend, settings: Settings
 ) -> Assessment:
     season, places, steps = settings.season, places_of(settings.season), len(future)
-    observed, bounded = observed_steps(y, exog)[0], is_bounded(y, blend.bounded)
+    observed, bounded = observed_steps(y, exog)[0], blend.bounded
     nobs = jnp.sum(observed, axis=0, dtype=jnp.int32)
     # In units of the largest value, no square overflows.
     unit = jnp.max(jnp.where(observed, jnp.abs(y), 0), axis=0)
@@ -100,7 +102,7 @@ def assess(
     record = TrackRecord(jnp.where(known, errors / unit, 0), unit_variances, known, nobs, season)
     freedom = jnp.where(adjusted, adjustment.freedom, 0)
     rounding = 4 * rounding_noise(y[:, None] / unit, observed, 2)[0]
-    estimated = (coefficients + freedom) * settings.corrected
+    estimated = (coefficients + freedom + blend.traits.freedom) * settings.corrected
     variances = record.variances(estimated, (freedom > 0) | ~adjusted, rounding)
     response = apart(_response(tile, max(steps, season, SHORTEST_LEAD)))
     merit = record.merit(usable, indices(-len(y), len(y))[0], response, variances)
@@ -113,15 +115,15 @@ def assess(
         usable & jnp.isfinite(means),
         factor * (means + effects.transpose(2, 0, 1)) + offset,
     )
+    means = blend.factor[:, None] * means + blend.offset[:, None]
     means = jnp.where(bounded, jnp.maximum(means, 0), means)
-    spreads = variances.recent * (factor * deviations) ** 2
+    spreads = variances.recent * (blend.factor[:, None] * factor * deviations) ** 2
     mean, own, lasting = _combine(means, spreads, _shares(weights, able), unit, nobs)
     response, total = jnp.sum(weights * response[:steps], axis=1), own[:0]
     if settings.cumulative:
         total = jnp.hypot(_deviation_of_total(own, response), jnp.cumsum(lasting, axis=0))
 
-    sold, recent = bounded & jnp.any(y > 0, axis=0), recency(len(y), season)
-    zeros = jnp.sum(recent * (y == 0), axis=0) > _ZEROS * jnp.sum(recent * observed, axis=0)
+    sold = bounded & blend.traits.sold
     return Assessment(
         mean=mean,
         own=own * unit,
@@ -135,7 +137,7 @@ def assess(
         exact=jnp.any(variances.exact & usable & (weights > 0), axis=0),
         bounded=bounded,
         sold=sold,
-        intermittent=sold & zeros,
+        intermittent=sold & blend.traits.intermittent,
     )
 
 
@@ -159,11 +161,6 @@ def _combine(
     between = jnp.where(own > 0, _DISAGREEMENT * between, 0)
     growth = _ESTIMATED * np.arange(1, len(mean) + 1)[:, None] / jnp.maximum(nobs, 1)
     return mean, jnp.sqrt(own), jnp.sqrt(between + growth * (own + between))
-
-
-def is_bounded(y: Array, rule: Array) -> Array:
-    """Whether a series is held at zero or above, given a rule as in `Blend`."""
-    return jnp.where(jnp.isnan(rule), ~jnp.any(y < 0, axis=0), rule > 0)
 
 
 def _members_as_lanes(

@@ -1,6 +1,6 @@
 """Fit an ensemble to each series."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -16,16 +16,19 @@ from arimajax._runtime.precision import Caller
 from arimajax._select.auto import read_season
 
 type NonNegative = bool | Literal["auto"]
-SETTINGS = "non_negative", "pooled"
+type SeasonLengths = int | Sequence[int] | Literal["auto"]
+SETTINGS = "non_negative", "pooled", "shocks"
+MAX_SEASONS = 4
 
 
 def ensemble_fit(
     y: Any,
-    season_length: int | Literal["auto"] = 1,
+    season_length: SeasonLengths = 1,
     *,
     exog: Any = None,
     non_negative: NonNegative = "auto",
     pooled: bool = False,
+    shocks: bool = True,
     progress: bool = False,
 ) -> Ensemble:
     """Fit a few ARIMA models to each series, and weigh them by their errors on its history.
@@ -35,12 +38,14 @@ def ensemble_fit(
 
     Args:
         y: `(..., T)`, with NaN for a missing value, or a list of series of any lengths.
-        season_length: The steps in a season, or "auto" for `stats.season_length`.
-        exog: Regressors, as for `fit`. Each member has coefficients of its own for them.
+        season_length: The steps in a season, several such as `(24, 168)`, or "auto"
+            for `stats.season_length`.
+        exog: Regressors, as for `fit`. They multiply a series if its history says so.
         non_negative: Whether forecasts and their bounds are held at zero or above. With "auto",
             they are for each series that has never been negative.
         pooled: Also learn the weights and the width of the intervals from the whole batch, by
             forecasting its last values. It takes four times as long, and suits many short series.
+        shocks: Whether spikes, dips and level shifts are kept from bending the forecast.
         progress: Show a progress bar.
 
     Returns:
@@ -53,22 +58,24 @@ def ensemble_fit(
         >>> bool(np.all(lower == 0) and np.all(upper > 0))
         True
     """
-    model, caller = read_combination(season_length, non_negative, pooled), Caller.of(y, exog)
-    if season_length == "auto":
+    model = read_combination(season_length, non_negative, pooled, shocks)
+    caller = Caller.of(y, exog)
+    if model.season_length == "auto":
         caller.eager('season_length="auto" groups the series by their seasons')
-    y, exog, _, labels = as_sample(y, exog, season_length != 1, fetch=False)
+    y, exog, _, labels = as_sample(y, exog, model.season_length != 1, fetch=False)
     return fit_model(model, Panel.of(y, exog), caller, labels, progress)
 
 
 def ensemble_forecast(
     y: ArrayLike,
     horizon: int,
-    season_length: int | Literal["auto"] = 1,
+    season_length: SeasonLengths = 1,
     *,
     exog: ArrayLike | None = None,
     future_exog: ArrayLike | None = None,
     non_negative: NonNegative = "auto",
     pooled: bool = False,
+    shocks: bool = True,
     progress: bool = False,
 ) -> Forecast:
     """The same as `forecast(ensemble_fit(y, ...), horizon, exog=future_exog)`.
@@ -82,16 +89,40 @@ def ensemble_forecast(
     if exog is not None and future_exog is None:
         raise ValueError("With exog, pass future_exog of shape (..., horizon, k).")
     ensemble = ensemble_fit(
-        y, season_length, exog=exog, non_negative=non_negative, pooled=pooled, progress=progress
+        y,
+        season_length,
+        exog=exog,
+        non_negative=non_negative,
+        pooled=pooled,
+        shocks=shocks,
+        progress=progress,
     )
     return forecast(ensemble, horizon, exog=future_exog)
 
 
 def read_combination(
-    season_length: object, non_negative: object = "auto", pooled: object = False
+    season_length: object,
+    non_negative: object = "auto",
+    pooled: object = False,
+    shocks: object = True,
 ) -> Combination:
     as_choice(pooled, "pooled", (True, False))
-    return Combination(read_season(season_length), read_non_negative(non_negative), bool(pooled))
+    as_choice(shocks, "shocks", (True, False))
+    shortest, longer = read_lengths(season_length)
+    rule = read_non_negative(non_negative)
+    return Combination(read_season(shortest), rule, bool(pooled), bool(shocks), longer)
+
+
+def read_lengths(season_length: Any) -> tuple[Any, tuple[int, ...]]:
+    """The shortest season, which is not checked if it is the only one, and the others."""
+    if not isinstance(season_length, tuple | list):
+        return season_length, ()
+    if not 0 < len(season_length) <= MAX_SEASONS:
+        raise ValueError(f"season_length may list 1 to {MAX_SEASONS} lengths; got {season_length}.")
+    shortest, *longer = sorted(
+        {as_integer(x, "season_length", 1, MAX_LENGTH) for x in season_length}
+    )
+    return shortest, tuple(longer)
 
 
 def read_non_negative(value: object) -> NonNegative:
@@ -102,6 +133,6 @@ def read_non_negative(value: object) -> NonNegative:
 def refuse_others(names: Iterable[str]) -> None:
     if others := [name for name in names if name not in SETTINGS]:
         raise TypeError(
-            f"The ensemble has no setting `{others[0]}`, only {' and '.join(SETTINGS)}. For a "
+            f"The ensemble has no setting `{others[0]}`, only {', '.join(SETTINGS)}. For a "
             "setting of the search, let `model` be search."
         )

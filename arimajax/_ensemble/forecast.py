@@ -45,8 +45,7 @@ def _predict(
             f"An ensemble's running total may have at most {MAX_TOTAL_STEPS:,} steps; got "
             f"{future.shape[-2]:,}. Lower the horizon, or add up arimajax.sample_paths."
         )
-    inputs = ensemble._panel, ensemble._seasons, ensemble._blend, future, caller
-    found = assessment_of(*inputs, corrected=corrected, cumulative=cumulative)
+    found = assessment_of(ensemble, future, caller, corrected=corrected, cumulative=cumulative)
     return forecast_from(found, ensemble._widening, cumulative)
 
 
@@ -102,13 +101,16 @@ def _censoring() -> tuple[AnyArray, AnyArray, AnyArray]:
 @broadcasting()
 def _over_time(ensemble: Ensemble, function: Moments, corrected: bool, caller: Caller) -> Forecast:
     """The weighted averages of the members' means and variances, over those that have them."""
-    fits, (factor, offset, bounded) = ensemble._member_fits(caller)
+    prepared = ensemble._history(caller)[0]
+    fits, (factor, offset) = ensemble._member_fits(prepared, caller)
+    bounded = ensemble._bounded(prepared.traits)
     xp, sums = namespace(factor, ensemble._weights), []
     for place, fit in fits.items():
         own = over_time(fit, function, corrected, caller)
         mean, std = own.mean, own.std
         if MEMBERS[place].adjusted:
             mean, std = factor * mean + offset, factor * std
+        mean, std = prepared.factor * mean + prepared.offset, prepared.factor * std
         mean = xp.maximum(mean, xp.where(bounded[..., None], 0, -np.inf))
         # A member without weight still serves where no other can.
         weight = xp.maximum(ensemble._weights[..., place, None], 1e-30)
@@ -126,8 +128,7 @@ def _draw(
     ensemble: Ensemble, future: AnyArray, draws: Draws, corrected: bool, caller: Caller
 ) -> tuple[AnyArray, AnyArray]:
     """The errors are those that `Assessment` describes, with the tails of the forecast."""
-    inputs = ensemble._panel, ensemble._seasons, ensemble._blend, future, caller
-    found, steps = assessment_of(*inputs, corrected=corrected), future.shape[-2]
+    found, steps = assessment_of(ensemble, future, caller, corrected=corrected), future.shape[-2]
     forecast, numbers = (
         forecast_from(found, ensemble._widening, False),
         series_numbers(ensemble.shape),

@@ -7,13 +7,16 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
+from arimajax._calendar.almanac import Almanac, Dates
+from arimajax._effects.scale import Form
 from arimajax._ensemble.adjustment import too_short_for
 from arimajax._ensemble.assessment import Assessment
 from arimajax._ensemble.estimation import fit_members
 from arimajax._ensemble.forecast import forecast_from
 from arimajax._ensemble.members import MEMBERS
 from arimajax._ensemble.pooling import agreed, held_out_steps, needed_widening, share_factors
-from arimajax._ensemble.programs import assessment_of
+from arimajax._ensemble.preparation import adjusted_panel, blocks_of, prepare
+from arimajax._ensemble.programs import assess_prepared, assessment_of
 from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.apply import advance
 from arimajax._estimate.caveats import season_dropped
@@ -23,7 +26,7 @@ from arimajax._estimate.models import held_constant
 from arimajax._estimate.recipe import Recipe
 from arimajax._estimate.status import Status, first_that_holds
 from arimajax._estimate.warning import Mask
-from arimajax._filter.panel import Panel, Piece
+from arimajax._filter.panel import Panel, Piece, moved_on
 from arimajax._runtime.indexing import broadcast, compact
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
 from arimajax._runtime.progress import Advance, silent
@@ -37,8 +40,15 @@ class Combination:
     season_length: int | str
     non_negative: bool | str = "auto"
     pooled: bool = False
+    shocks: bool = True
+    longer: tuple[int, ...] = ()  # The lengths of further seasons.
+    almanac: Almanac | None = None
 
     seeks_season = True
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        return int(self.season_length), *self.longer
 
     def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
         automatic = self.season_length == "auto"
@@ -60,28 +70,31 @@ class Combination:
             still = dataclasses.replace(panel, pieces=jax.tree.map(held_constant, panel.pieces))
         shares = np.array([member.share(int(self.season_length)) for member in MEMBERS])
         shares, widening = self._pool(still, shares, caller) if self.pooled else (shares, 1.0)
-        ensemble, merit = self._estimate(still, caller, advance)
+        ensemble = self._estimate(still, caller, advance)
         widening = broadcast(namespace(widening).asarray(widening), panel.shape)
-        return ensemble._with(_weights=_weights(shares, merit), _widening=widening, _data=panel)
+        return _weighted(ensemble, shares)._with(_widening=widening, _data=panel)
 
     def refit(self, panel: Panel, earlier: Ensemble, caller: Caller, advance: Advance) -> Ensemble:
         return self.fit(panel, caller, advance)
 
-    def _estimate(
-        self, panel: Panel, caller: Caller, advance: Advance
-    ) -> tuple[Ensemble, AnyArray]:
-        """An ensemble that has yet to get its weights, and the merit of its members."""
-        estimates = fit_members(panel, int(self.season_length), caller, advance)
+    def _estimate(self, panel: Panel, caller: Caller, advance: Advance) -> Ensemble:
+        """An ensemble that has the merit of its members in the place of their weights."""
+        if (blocks := blocks_of(panel, caller))[1:]:
+            parts = [(rows, self._estimate(panel.take(rows), caller, advance)) for rows in blocks]
+            return merge_fits(parts, panel)
+        recipe, step = Recipe.of(self, panel.shape, panel.facts.given), _one_step(panel)
+        prepared = prepare(panel, recipe, np.int32(Form.UNKNOWN), step, caller)[0]
+        adjusted = adjusted_panel(panel, prepared).knowing(routes=panel.routes())
+        estimates = fit_members(adjusted, int(self.season_length), caller, advance)
         zero, one = (np.broadcast_to(x, panel.shape) for x in (np.int32(0), 1.0))
         equal = np.broadcast_to(1 / len(MEMBERS), estimates.status.shape)
-        recipe = Recipe.of(self, panel.shape, None)
-        ensemble = Ensemble(zero, zero, estimates, equal, one, panel, recipe)
-        found = _assess(ensemble, np.zeros((1, panel.regressors)), caller)
+        ensemble = Ensemble(zero, zero, estimates, equal, one, prepared.traits.form, panel, recipe)
+        found = assess_prepared(ensemble, prepared, step, caller)
         # A seasonal difference loses a regressor that has been the same in every cycle.
         xp, used = namespace(found.merit), estimates.estimated.beta
         merit = xp.where((used[..., :1, :] & ~used).any(-1), 0, found.merit)
         merit = xp.where(merit.any(-1, keepdims=True), merit, found.merit)
-        return _informed(ensemble, found), merit
+        return _informed(ensemble, found)._with(_weights=merit)
 
     def _pool(self, panel: Panel, shares: AnyArray, caller: Caller) -> tuple[AnyArray, AnyArray]:
         """The shares and the widening that would have served the batch's last values."""
@@ -91,35 +104,39 @@ class Combination:
         data, fits, factors = untraced(panel.joined()), [], []
         for cut in cuts:
             past, later = Panel.of(*data.columns(0, cut), panel.shape), data.columns(cut)
-            trial, merit = self._estimate(past, caller, silent)
-            means = _assess(trial, later.exog, caller, by_member=True).member_means
-            fits.append((trial, merit, later))
+            given = moved_on(panel.facts.given or {}, cut - panel.length)
+            trial = self._estimate(past.knowing(given=given), caller, silent)
+            means = assessment_of(trial, later.exog, caller, by_member=True).member_means
+            fits.append((trial, later))
             factors.append(share_factors(means, later.y, shares > 0))
         shares, needed = shares * agreed(factors), []
-        for trial, merit, later in fits:
-            found = _assess(trial._with(_weights=_weights(shares, merit)), later.exog, caller)
+        for trial, later in fits:
+            found = assessment_of(_weighted(trial, shares), later.exog, caller)
             forecast = forecast_from(found, trial._widening, False)
             needed.append(needed_widening(forecast, later.y, found.nobs))
         return shares, agreed(needed)
 
 
-def with_rule(ensemble: Ensemble, non_negative: bool | str) -> Ensemble:
-    """The same estimates, with another choice of what is held at zero or above."""
-    models = tuple(dataclasses.replace(x, non_negative=non_negative) for x in ensemble._models)
+def with_settings(ensemble: Ensemble, **settings: bool | str | Almanac | None) -> Ensemble:
+    """The same estimates, with other settings for what is found from the data each time."""
+    models = tuple(dataclasses.replace(x, **settings) for x in ensemble._models)  # type: ignore[arg-type]
     return ensemble._with(_recipe=dataclasses.replace(ensemble._recipe, models=models))
 
 
-def _assess(
-    ensemble: Ensemble, future: AnyArray, caller: Caller, *, by_member: bool = False
-) -> Assessment:
-    inputs = ensemble._panel, ensemble._seasons, ensemble._blend
-    return assessment_of(*inputs, future, caller, by_member=by_member)
+def with_dates(ensemble: Ensemble, dates: Dates | None) -> Ensemble:
+    recipe = dataclasses.replace(ensemble._recipe, given=dates.given if dates else {})
+    return with_settings(ensemble._with(_recipe=recipe), almanac=dates.almanac if dates else None)
+
+
+def _one_step(panel: Panel) -> AnyArray:
+    """Future regressors for a call that is after something other than a forecast."""
+    return np.zeros((1, panel.regressors))
 
 
 @broadcasting()
-def _weights(shares: AnyArray, merit: AnyArray) -> AnyArray:
-    weights = shares * merit
-    return weights / weights.sum(-1, keepdims=True)
+def _weighted(ensemble: Ensemble, shares: AnyArray) -> Ensemble:
+    weights = shares * ensemble._weights
+    return ensemble._with(_weights=weights / weights.sum(-1, keepdims=True))
 
 
 def _informed(ensemble: Ensemble, found: Assessment) -> Ensemble:
@@ -155,20 +172,23 @@ def without_infinities(panel: Panel, caller: Caller) -> Panel:
 
 @for_kind(advance, Ensemble)
 def _advance(ensemble: Ensemble, panel: Panel, caller: Caller, new: int | None = None) -> Ensemble:
-    def spread(x: AnyArray, ndim: int) -> AnyArray:
-        return broadcast(x, panel.shape + x.shape[x.ndim - ndim :])
-
-    ensemble = ensemble._map(spread, without_infinities(panel, caller))
-    return _informed(ensemble, _assess(ensemble, np.zeros((1, panel.regressors)), caller))
+    # The windows of a backtest know their dates.
+    ensemble = ensemble._on(panel)._spread_over(without_infinities(panel, caller))
+    if panel.facts.given:
+        recipe = dataclasses.replace(ensemble._recipe, given=panel.facts.given)
+        ensemble = ensemble._with(_recipe=recipe)
+    return _informed(ensemble, assessment_of(ensemble, _one_step(panel), caller))
 
 
 @for_kind(join_fits, Ensemble)
 def _join(first: Ensemble, others: Sequence[Ensemble], panel: Panel) -> Ensemble:
     parts = [first, *others]
-    arrays = ((x.status, x.nobs, x._estimates, x._weights, x._widening) for x in parts)
-    status, nobs, estimates, weights, widening = jax.tree.map(lambda *x: np.concatenate(x), *arrays)
+    arrays = ((x.status, x.nobs, x._estimates, x._weights, x._widening, x._form) for x in parts)
+    status, nobs, estimates, weights, widening, form = jax.tree.map(
+        lambda *x: np.concatenate(x), *arrays
+    )
     recipe = join_recipes([x._recipe for x in parts])
-    return Ensemble(status, nobs, estimates, weights, widening, panel, recipe)
+    return Ensemble(status, nobs, estimates, weights, widening, form, panel, recipe)
 
 
 @for_kind(season_dropped, Ensemble)

@@ -2,22 +2,28 @@
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
+from arimajax._effects.decomposition import Decomposition
 from arimajax._ensemble.adjustment import find_adjustment
-from arimajax._ensemble.assessment import Assessment, Blend, Settings, assess, is_bounded
+from arimajax._ensemble.assessment import Assessment, Blend, Settings, assess
 from arimajax._ensemble.members import bounds_of, places_of
+from arimajax._ensemble.preparation import adjusted_panel, blocks_of
+from arimajax._estimate.result import count_coefficients
 from arimajax._filter.panel import GAP_ROUTES, Panel
 from arimajax._predict.forecast import padded_horizon
 from arimajax._runtime.batch import align, map_series
-from arimajax._runtime.indexing import resized
+from arimajax._runtime.indexing import flatten, resized, unflatten
 from arimajax._runtime.job import Job, Routes
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting
 from arimajax._runtime.sizes import SHORTEST, Target, round_up
+
+if TYPE_CHECKING:
+    from arimajax._ensemble.result import Ensemble
 
 
 class Seasons(NamedTuple):
@@ -25,18 +31,33 @@ class Seasons(NamedTuple):
     index: AnyArray  # The place of each series' own among them. It broadcasts against the batch.
 
 
-class History(NamedTuple):
-    """The seasonal adjustment of each value, (..., T), and whether the series is held at zero."""
-
+class Indices(NamedTuple):
     factor: AnyArray
     offset: AnyArray
-    bounded: AnyArray
 
 
 def assessment_of(
-    panel: Panel,
-    seasons: Seasons,
-    blend: Blend,
+    ensemble: "Ensemble", future: AnyArray, caller: Caller, **wanted: bool
+) -> Assessment:
+    """For the future regressors (..., horizon, k). `assess_prepared` has the options."""
+    batch = np.broadcast_shapes(ensemble.shape, future.shape[:-2])
+    if batch != ensemble.shape:
+        ensemble = ensemble._spread_over(Panel.of(*ensemble._panel.joined(), batch))
+
+    def run(part: "Ensemble", future: AnyArray) -> Assessment:
+        return assess_prepared(part, part._prepared(future, caller)[0], future, caller, **wanted)
+
+    blocks = blocks_of(ensemble._panel, caller)
+    if len(blocks) == 1:
+        return run(ensemble, future)
+    future = flatten(align(future, 2, batch), batch)
+    parts = (run(ensemble._take(rows), future[rows]) for rows in blocks)
+    return unflatten(jax.tree.map(lambda *x: np.concatenate(x), *parts), batch)
+
+
+def assess_prepared(
+    ensemble: "Ensemble",
+    prepared: Decomposition,
     future: AnyArray,
     caller: Caller,
     *,
@@ -44,13 +65,13 @@ def assessment_of(
     cumulative: bool = False,
     by_member: bool = False,
 ) -> Assessment:
-    """For the future regressors (..., horizon, k). The members' own means come only `by_member`."""
-    horizon, own = future.shape[-2], panel.shape
-    batch = np.broadcast_shapes(own, future.shape[:-2])
-    panel = panel if batch == own else Panel.of(*panel.joined(), batch)
-    steps = padded_horizon(horizon, caller)
+    """The members' own means come only `by_member`."""
+    panel, horizon, batch = ensemble._panel, future.shape[-2], ensemble.shape
+    steps, estimates = padded_horizon(horizon, caller), ensemble._estimates
     future = align(resized(future, steps, panel.regressors), 2, batch)
-    blend = jax.tree.map(lambda x: align(x, x.ndim - len(own), batch), blend)
+    members = estimates.params, count_coefficients(estimates.estimated), ensemble._weights
+    ahead = (resized(x, steps) for x in (prepared.factor, prepared.offset))
+    blend = Blend(*members, ensemble._bounded(prepared.traits), prepared.traits, *ahead)
 
     def job(season: int, gaps: bool) -> Job:
         places = places_of(season)
@@ -63,25 +84,25 @@ def assessment_of(
         means = found.member_means[..., : horizon * by_member]
         return Assessment._make([*(x[..., :horizon] for x in found[:5]), means, *found[6:]])
 
-    jobs, routes = _jobs(job, panel, seasons)
-    return map_series(jobs, panel.rows(future, blend), batch, caller, routes, crop=crop)
+    jobs, routes = _jobs(job, panel, ensemble._seasons)
+    rows = adjusted_panel(panel, prepared).rows(future, blend)
+    return map_series(jobs, rows, batch, caller, routes, crop=crop)
 
 
-def history_of(panel: Panel, seasons: Seasons, bounded: AnyArray, caller: Caller) -> History:
-    def last(x: AnyArray) -> AnyArray:
-        return x[..., x.shape[-1] - panel.length :]
+def indices_of(panel: Panel, seasons: Seasons, horizon: int, caller: Caller) -> Indices:
+    """The members' own seasonal adjustment, of the history and of so many steps after it."""
+    steps = padded_horizon(max(horizon, 1), caller)
 
-    def crop(found: History) -> History:
-        return History(last(found.factor), last(found.offset), found.bounded)
+    def crop(found: Indices) -> Indices:
+        end = found.factor.shape[-1] - steps
+        return Indices(*(x[..., end - panel.length : end + horizon] for x in found))
 
-    jobs, routes = _jobs(lambda *settings: Job(_history, settings), panel, seasons)
-    return map_series(jobs, panel.rows(bounded), panel.shape, caller, routes, crop=crop)
+    jobs, routes = _jobs(lambda *settings: Job(_indices, (*settings, steps)), panel, seasons)
+    return map_series(jobs, panel.rows(), panel.shape, caller, routes, crop=crop)
 
 
-def _history(
-    target: Target, y: Array, exog: Array, rule: Array, season: int, gaps: bool
-) -> History:
-    return History(*find_adjustment(y, exog, season, gaps).at(-len(y), len(y)), is_bounded(y, rule))
+def _indices(target: Target, y: Array, exog: Array, season: int, gaps: bool, steps: int) -> Indices:
+    return Indices(*find_adjustment(y, exog, season, gaps).at(-len(y), len(y) + steps))
 
 
 @broadcasting()

@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import jax
 import numpy as np
 
-from arimajax._ensemble.assessment import Blend
+from arimajax._effects.batches import Layout
+from arimajax._effects.decomposition import Decomposition, Traits
 from arimajax._ensemble.members import MEMBERS, places_of
-from arimajax._ensemble.programs import History, Seasons, history_of
+from arimajax._ensemble.preparation import adjusted_panel, prepare
+from arimajax._ensemble.programs import Indices, Seasons, indices_of
 from arimajax._estimate.apply import advance
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fitted import Fitted, LeafFunction, open_fitted
 from arimajax._estimate.models import Arima, OwnOrders
 from arimajax._estimate.recipe import Recipe
-from arimajax._estimate.result import Fit, count_coefficients
+from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status, count_outcomes
-from arimajax._filter.panel import Panel
+from arimajax._filter.panel import Panel, moved_on
 from arimajax._model.mixed import MixedParams
 from arimajax._model.params import Coefficients, describe, resized_params
+from arimajax._runtime.indexing import broadcast
 from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace
 
@@ -42,7 +45,10 @@ class EnsembleParams(NamedTuple):
 
     @property
     def beta(self) -> AnyArray:
-        """`(..., k)`, the weighted average of the members' regression coefficients."""
+        """`(..., k)`, the weighted average of the members' regression coefficients.
+
+        Where regressors multiply a series, these are only what is left after that.
+        """
         xp, weights = namespace(self.weights), self.weights[..., None]
         return xp.sum(xp.where(weights > 0, self.members.beta, 0) * weights, axis=-2)
 
@@ -70,6 +76,7 @@ class Ensemble(Fitted):
     _estimates: Estimates  # With an axis for all of `MEMBERS` after the batch.
     _weights: AnyArray
     _widening: AnyArray
+    _form: AnyArray  # Which effects multiply each series, as a `Form`.
     _data: Panel
     _recipe: Recipe
     _labels: Labels = dataclasses.field(default=Labels(), metadata={"static": True})
@@ -81,12 +88,12 @@ class Ensemble(Fitted):
 
     @property
     def members(self) -> dict[str, Fit]:
-        """Each member as a `Fit` of the series that it models, which may be seasonally adjusted.
+        """Each member as a `Fit` of the series that it models, which may be cleaned and adjusted.
 
         A member for which a series is too short has that status, and a weight of 0.
         """
         opened, caller = open_fitted(self)
-        fits = opened._member_fits(caller.host)[0].values()
+        fits = opened._member_fits(opened._history(caller.host)[0], caller.host)[0].values()
         return {
             name: advance(fit, fit._panel, caller)._handed_over(caller, self._labels)
             for name, fit in zip(self._names, fits, strict=True)
@@ -130,20 +137,40 @@ class Ensemble(Fitted):
     def _regression(self) -> Fit:
         return self._member(0, self._data)
 
-    @property
-    def _blend(self) -> Blend:
+    @broadcasting()
+    def _bounded(self, traits: Traits) -> AnyArray:
+        """Whether each series is held at zero or above."""
         rules = [np.nan if x.non_negative == "auto" else x.non_negative for x in self._models]
-        bounded = namespace(self._recipe.index).asarray(rules, np.float32)[self._recipe.index]
-        coefficients = count_coefficients(self._estimates.estimated)
-        return Blend(self._estimates.params, coefficients, self._weights, bounded)
+        xp = namespace(self._recipe.index, traits.signed)
+        rule = xp.asarray(rules, np.float32)[self._recipe.index]
+        return xp.where(xp.isnan(rule), ~traits.signed, rule > 0)
+
+    def _prepared(
+        self, future: AnyArray, caller: Caller, *, past: bool = False
+    ) -> tuple[Decomposition, Layout]:
+        return prepare(self._panel, self._recipe, self._form, future, caller, past=past)
+
+    def _history(self, caller: Caller) -> tuple[Decomposition, Layout]:
+        return self._prepared(np.zeros((0, self._data.regressors)), caller, past=True)
 
     @broadcasting()
-    def _member_fits(self, caller: Caller) -> tuple[dict[int, Fit], History]:
-        """The members by their places, each with its data, and how those were adjusted."""
-        history = history_of(self._panel, self._seasons, self._blend.bounded, caller)
-        adjusted = Panel.of((self._y - history.offset) / history.factor, self._exog)
-        panels = {i: adjusted if MEMBERS[i].adjusted else self._data for i in self._places}
-        return {place: self._member(place, panel) for place, panel in panels.items()}, history
+    def _member_fits(
+        self, prepared: Decomposition, caller: Caller
+    ) -> tuple[dict[int, Fit], Indices]:
+        """The members by their places, each with its data, and their seasonal adjustment."""
+        common = adjusted_panel(self._panel, prepared)
+        indices = indices_of(common, self._seasons, 0, caller)
+        adjusted = Panel.of((prepared.adjusted - indices.offset) / indices.factor, self._exog)
+        panels = {i: adjusted if MEMBERS[i].adjusted else common for i in self._places}
+        return {place: self._member(place, panel) for place, panel in panels.items()}, indices
+
+    def _spread_over(self, panel: Panel) -> "Ensemble":
+        """With these data, whose batch its own broadcasts to."""
+        return self._map(lambda x, n: broadcast(x, panel.shape + x.shape[x.ndim - n :]), panel)
+
+    def _on(self, data: Panel) -> "Ensemble":
+        given = moved_on(self._recipe.given, data.length - self._data.length)
+        return self._with(_data=data, _recipe=dataclasses.replace(self._recipe, given=given))
 
     def _member(self, place: int, data: Panel) -> Fit:
         member, axis = MEMBERS[place], len(self.shape)

@@ -40,7 +40,7 @@ class TrackRecord(NamedTuple):
     def variances(self, estimated: Array, seasonal: Array, rounding: Array) -> Variances:
         """Given how many numbers were `estimated`, and whether those include a season."""
         squares = self.errors**2 / jnp.where(self.known, self.unit_variances, 1)
-        count, weights = jnp.sum(self.known, axis=0), recency(len(squares), self.season)[:, None]
+        count, weights = jnp.sum(self.known, axis=0), _recency(len(squares), self.season)[:, None]
         overall = jnp.sum(squares, axis=0) / jnp.maximum(count, 1)
         recent = jnp.sum(weights * squares, axis=0) + _PRIOR_ERRORS * overall
         recent /= jnp.sum(weights * self.known, axis=0) + _PRIOR_ERRORS
@@ -86,6 +86,6 @@ class TrackRecord(NamedTuple):
         return errors, shared & begun
 
 
-def recency(length: int, season: int) -> Array:
+def _recency(length: int, season: int) -> Array:
     """How much each step of the history counts towards what is recent, (time, 1)."""
     return jnp.asarray(0.5 ** (np.arange(length)[::-1, None] / max(season, _HALF_LIFE)))

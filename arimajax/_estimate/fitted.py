@@ -88,6 +88,10 @@ class Fitted(abc.ABC):
     def _with(self, **fields: Any) -> Self:
         return dataclasses.replace(self, **fields)
 
+    def _on(self, data: Panel) -> Self:
+        """With other data, which begin when its own do."""
+        return self._with(_data=data)
+
     def _own_pieces(self, copy: bool) -> list[Piece]:
         panel = self._panel
         pieces = [own_copy(*panel.joined())] if copy else list(panel.pieces)

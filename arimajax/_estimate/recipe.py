@@ -41,6 +41,7 @@ class Recipe:
     models: tuple[Model[Any], ...] = dataclasses.field(metadata={"static": True})
     index: AnyArray  # Each series' place in `models`.
     # What the user set for each series, or NaN: `box_cox`, `d`, `D` and fixed coefficients.
+    # A series with dates has its `schedule` and `period` here too.
     given: dict[str, AnyArray]
 
     @classmethod

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from arimajax._effects.shocks import KINDS
 from arimajax._ensemble.members import MEMBERS
 from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.fitted import open_fitted
@@ -91,7 +92,8 @@ def _single_model(fit: Fit, regressors: list[str], level: float, method: Method)
 
 
 def _members(ensemble: Ensemble, regressors: list[str]) -> Blocks:
-    fits, history = ensemble._member_fits(NUMPY)
+    prepared, layout = ensemble._history(NUMPY)
+    fits, history = ensemble._member_fits(prepared, NUMPY)
     adjustment = "factors" if np.any(history.factor != 1) else "offsets"
     adjusted = np.any(history.factor != 1) or np.any(history.offset)
     rows = [
@@ -107,7 +109,18 @@ def _members(ensemble: Ensemble, regressors: list[str]) -> Blocks:
     yield Table(("member", "weight", "model", "of", "equation"), rows)
     if adjusted:
         yield f"The adjusted y is the series without its seasonal {adjustment}."
-    if history.bounded:
+    details = prepared.details
+    used = dict.fromkeys(layout.names[x] for x in layout.part[np.any(details.terms, axis=-1)])
+    if used:
+        yield f"First, y is freed of these effects: {', '.join(used)}."
+    for name, slope in zip(regressors, details.slopes, strict=True):
+        if slope:
+            yield f"One more unit of {name} multiplies y by {np.exp(slope):.4g}, before the members."
+    kinds = np.bincount(details.kind[details.score != 0], minlength=len(KINDS))
+    if kinds.any():
+        found = (f"{count:,} {kind}(s)" for kind, count in zip(KINDS, kinds, strict=True) if count)
+        yield f"Shocks in the history: {', '.join(found)}."
+    if ensemble._bounded(prepared.traits):
         yield "Forecasts and their bounds are held at zero or above."
 
 

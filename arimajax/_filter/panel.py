@@ -123,6 +123,7 @@ class Panel:
             return np.moveaxis(sliding_window_view(padded, width, axis=ndim), -1, ndim + 1)
 
         facts = jax.tree.map(lambda x: np.expand_dims(x, ndim), self.facts._replace(routes=None))
+        facts = facts._replace(given=moved_on(facts.given or {}, np.arange(-self.length, 1)))
         return Panel((Piece(view(y), view(exog)),), shape, None, facts)
 
     def last(self, count: int) -> "Panel":
@@ -180,6 +181,11 @@ class Panel:
         split = np.array_split(np.arange(self.size), min(blocks, self.size))
         parts = [_find_gaps(bare.take(rows).joined(), to_the_end) for rows in split]
         return Routes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def moved_on(given: dict[str, AnyArray], steps: AnyArray | int) -> dict[str, AnyArray]:
+    """What is given of series whose last column is so many steps later."""
+    return given | {"period": given["period"] + steps} if "period" in given else given
 
 
 def own_copy(*data: AnyArray) -> Piece:

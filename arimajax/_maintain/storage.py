@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from arimajax._calendar.almanac import Almanac
 from arimajax._ensemble.members import MEMBERS
 from arimajax._ensemble.model import Combination
 from arimajax._ensemble.result import Ensemble
@@ -36,7 +37,7 @@ from arimajax._select.model import Search
 FORMAT = 4
 Path = str | os.PathLike[str]
 _PLAIN_FIELDS = Estimates._fields[2:]
-_ENSEMBLE_FIELDS = "status", "nobs", "_weights", "_widening"
+_ENSEMBLE_FIELDS = "status", "nobs", "_weights", "_widening", "_form"
 _MODELS = {kind.__name__: kind for kind in (Arima, OwnOrders, Search, Transformed, Combination)}
 _CANDIDATE_FIELDS = [field.name for field in dataclasses.fields(Candidates)]
 
@@ -210,6 +211,8 @@ def _params(static: dict[str, Any], leaves: dict[str, AnyArray]) -> Any:
 def _describe(model: Any) -> dict[str, Any]:
     fields = {name: _describe(x) if name == "model" else x for name, x in vars(model).items()}
     fields = {name: x for name, x in fields.items() if name not in ("optimizer", "kernel")}
+    if fields.get("almanac"):
+        fields["almanac"] = dataclasses.asdict(fields["almanac"])
     return {"kind": type(model).__name__} | fields
 
 
@@ -217,6 +220,8 @@ def _model(described: dict[str, Any]) -> Model[Any]:
     readers: dict[str, Any] = {
         "model": _model,
         "orders": lambda numbers: Orders.checked(*numbers),
+        "longer": tuple,
+        "almanac": lambda fields: fields and Almanac.from_json(fields),
         "options": lambda pairs: tuple(map(tuple, pairs)),
     }
     fields = {name: readers[name](x) if name in readers else x for name, x in described.items()}
@@ -238,7 +243,7 @@ def _check(fit: Fit | Ensemble) -> None:
     dataclasses.replace(estimates.params)
     state = fit._state if isinstance(fit, Fit) else None
     models = fit.shape if single else (*fit.shape, len(MEMBERS))
-    own = fit._candidates if isinstance(fit, Fit) else (fit.nobs, fit._widening)
+    own = fit._candidates if isinstance(fit, Fit) else (fit.nobs, fit._widening, fit._form)
     batches = [
         *(map_leaves(lambda x, ndim: x.shape[: x.ndim - ndim] == models, x) for x in estimates[:2]),
         [x.shape == models for x in estimates[2:]],

@@ -1,6 +1,5 @@
 """Predictions of the values that a fit has seen, and of its gaps."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -64,7 +63,7 @@ def in_sample(
     if dynamic is None:
         return caller.deliver(over_time(fit, one_step, corrected, caller))
     cut = as_integer(dynamic, "dynamic", -length, length - 1) % length
-    before = dataclasses.replace(fit, _data=Panel.of(*fit._data.joined().columns(0, cut)))
+    before = fit._on(Panel.of(*fit._data.joined().columns(0, cut)))
     parts = (
         over_time(before, one_step, corrected, caller),
         predict(before, fit._exog[..., cut:, :], corrected, caller),

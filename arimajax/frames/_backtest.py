@@ -9,10 +9,10 @@ import numpy as np
 
 import arimajax as aj
 from arimajax._backtest.windows import Schedule
+from arimajax._calendar.clock import Integers
 from arimajax._estimate.caveats import Caveat
 from arimajax._runtime.inputs import MAX_LENGTH
 from arimajax.frames import _dask
-from arimajax.frames._clock import Integers
 from arimajax.frames._output import ResultTable, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Plan, TablePanel
 from arimajax.frames._rows import find_series, labels, naming

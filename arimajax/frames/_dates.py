@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arimajax.frames._clock import DAY, ISO, SECOND, Clock, Integers, as_stamps
+from arimajax._calendar.clock import DAY, ISO, SECOND, Clock, Integers, as_stamps
 from arimajax.frames._source import BadCells, Source, key, most, say
 
 YEAR = re.compile(r"(1[89]|2[01])\d\d")

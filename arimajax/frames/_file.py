@@ -10,9 +10,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
+from arimajax._calendar.clock import find_zone
 from arimajax._runtime.inputs import as_choice
 from arimajax.frames._cells import load_cells
-from arimajax.frames._clock import find_zone
 from arimajax.frames._dates import is_date
 from arimajax.frames._numbers import MISSING, TEXT, read_numbers, read_shape
 from arimajax.frames._rows import Floats

@@ -9,13 +9,13 @@ from typing import Any, Literal
 import numpy as np
 
 import arimajax as aj
+from arimajax._calendar.clock import Integers
 from arimajax._ensemble.fit import NonNegative
 from arimajax._estimate.caveats import Caveat, period_unseen, season_dropped
 from arimajax._estimate.result import as_fit
 from arimajax._filter.panel import Panel
 from arimajax._model.box_cox import LEAST_LAMBDA_WITH_ZEROS
 from arimajax._runtime.labels import Labels
-from arimajax.frames._clock import Integers
 from arimajax.frames._columns import Columns
 from arimajax.frames._output import OUTCOMES, outcomes
 from arimajax.frames._panel import Batch, TablePanel

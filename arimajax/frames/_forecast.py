@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 import arimajax as aj
+from arimajax._calendar.clock import Integers
 from arimajax._ensemble.fit import NonNegative, read_non_negative
-from arimajax._ensemble.model import with_rule
+from arimajax._ensemble.model import with_settings
 from arimajax._estimate.caveats import Caveat, lacks_regressor, missing_forecasts, season_dropped
 from arimajax._predict.forecast import read_variance
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer
 from arimajax.frames import _dask
-from arimajax.frames._clock import Integers
 from arimajax.frames._fitting import TableFit, fit_panel
 from arimajax.frames._future import find_future
 from arimajax.frames._output import ResultTable, gather, outcomes, points, read_levels, structure
@@ -67,7 +67,9 @@ def forecast(
 
     def predict(models: Estimated, exog: Floats, rule: NonNegative) -> dict[str, Floats]:
         options: dict[str, Any] = {"cumulative": cumulative, "variance": variance}
-        models = with_rule(models, rule) if isinstance(models, aj.Ensemble) else models
+        models = (
+            with_settings(models, non_negative=rule) if isinstance(models, aj.Ensemble) else models
+        )
         found = aj.forecast(models, horizon, exog=exog if exog.shape[-1] else None, **options)
         absent = missing_forecasts(models.ok, found.mean, lacks_regressor(models._effects, exog))
         caveats = {Caveat.SEASON_DROPPED: season_dropped(models)[:, None]} | absent

@@ -7,9 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arimajax.frames import _calendar
-from arimajax.frames._calendar import EVERY_DAY, WORKING_DAYS, Calendar, rules_followed, split
-from arimajax.frames._clock import COUNTED, DAY, HOUR, MINUTE, SECOND, Clock, Integers
+from arimajax._calendar.calendar import (
+    DAY_RULES,
+    EVERY_DAY,
+    WORKING_DAYS,
+    Calendar,
+    months_of,
+    rules_followed,
+    split,
+)
+from arimajax._calendar.clock import COUNTED, DAY, HOUR, MINUTE, SECOND, Clock, Integers
 from arimajax.frames._numbering import blocks
 from arimajax.frames._rows import Rows
 
@@ -81,7 +88,7 @@ def find_calendar(evidence: Evidence, freq: Any, rows_as_steps: bool) -> Calenda
     calendar = _infer(evidence, rows_as_steps) if freq is None else _named(clock, freq)
     if calendar.unit == "month":
         votes = rules_followed(split(clock.to_wall(evidence.dates))[0]).sum(0)
-        return dataclasses.replace(calendar, day=_calendar.DAY_RULES[votes.argmax()])
+        return dataclasses.replace(calendar, day=DAY_RULES[votes.argmax()])
     return calendar
 
 
@@ -145,7 +152,7 @@ def _from_dates(evidence: Evidence) -> Calendar:
 
     every = _period(day_gaps, counts)
     if _median(day_gaps, counts) >= 25:
-        months = _gaps(_calendar.months_of(days))
+        months = _gaps(months_of(days))
         same_day = (rules_followed(days[:, 0]) & rules_followed(days[:, 1])).any(-1)
         about = (months > 0) & (np.abs(day_gaps - months * _DAYS_IN_MONTH) < 7)
         if _share(same_day, counts) >= _MOST or (every < 25 and _share(about, counts) >= _MOST):

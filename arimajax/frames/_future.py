@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arimajax.frames._clock import COUNTED, Integers
+from arimajax._calendar.clock import COUNTED, Integers
 from arimajax.frames._columns import Columns
 from arimajax.frames._matching import called_as, read_further, unite
 from arimajax.frames._output import ResultTable

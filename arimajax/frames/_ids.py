@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from arimajax.frames._clock import Integers
+from arimajax._calendar.clock import Integers
 from arimajax.frames._numbering import factorize, number_rows
 from arimajax.frames._source import Source, most
 

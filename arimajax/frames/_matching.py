@@ -6,7 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from arimajax.frames._clock import COUNTED, Clock, Integers
+from arimajax._calendar.clock import COUNTED, Clock, Integers
 from arimajax.frames._columns import Columns, Names, find_columns
 from arimajax.frames._numbering import number_series
 from arimajax.frames._reading import read_rows

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from arimajax.frames._clock import Integers
+from arimajax._calendar.clock import Integers
 
 # Work on this many rows at a time stays in the cache, and needs no new memory.
 _BLOCK = 2**16

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from babel import numbers
 
-from arimajax.frames._clock import Integers
+from arimajax._calendar.clock import Integers
 from arimajax.frames._rows import Floats
 from arimajax.frames._source import BadCells, listed, say
 

@@ -7,15 +7,16 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 import arimajax as aj
+from arimajax._calendar.clock import Integers
 from arimajax._ensemble.result import EnsembleParams
 from arimajax._estimate.caveats import Caveat
 from arimajax._evaluate.summary import ENSEMBLE, _name
 from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._runtime.inputs import as_fractions
-from arimajax.frames._clock import Integers
 from arimajax.frames._numbering import number_rows
 from arimajax.frames._rows import Floats, Rows
 from arimajax.frames._source import unused
+from arimajax.frames._typed_times import write_typed
 
 MAX_ROWS = 500_000_000
 # What the status column can say.
@@ -45,7 +46,7 @@ class ResultTable:
         return nw.from_dict({k: nw.maybe_reset_index(x) for k, x in found.items()}).to_native()
 
     def dates(self, stamps: Integers) -> nw.Series[Any]:
-        return self.rows.clock.column(stamps.reshape(-1), self.backend)
+        return write_typed(self.rows.clock, stamps.reshape(-1), self.backend)
 
     def words(self, words: Sequence[str], index: Integers) -> nw.Series[Any]:
         return nw.new_series("", list(words) or [""], backend=self.backend)[index.reshape(-1)]

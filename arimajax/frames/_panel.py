@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from arimajax._calendar.calendar import DAY_RULES, Calendar, rules_followed, split
+from arimajax._calendar.clock import DAY, Integers
 from arimajax._model.orders import MAX_SEASON
 from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
-from arimajax.frames._calendar import DAY_RULES, Calendar, rules_followed, split
-from arimajax.frames._clock import DAY, Integers
 from arimajax.frames._frequency import Evidence, find_calendar
 from arimajax.frames._numbering import number_rows, take
 from arimajax.frames._rows import Floats, Rows, name_series

@@ -8,12 +8,13 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from arimajax.frames._clock import COUNTED, DAY, HOUR, Clock, Integers, as_stamps, read_typed
+from arimajax._calendar.clock import COUNTED, DAY, HOUR, Clock, Integers, as_stamps
 from arimajax.frames._columns import Columns
 from arimajax.frames._dates import is_date, read_dates, read_numbers_as_times
 from arimajax.frames._numbering import factorize, number_series, rank, sort_rows, take
 from arimajax.frames._rows import Frame, Rows
 from arimajax.frames._source import BadCells, Source, as_text, key, say
+from arimajax.frames._typed_times import read_typed
 
 _BACKWARDS = "The newest rows come first. To take them in that order, pass `time_col` ''."
 # How a number joins the larger parts of its date, by the name of its column.

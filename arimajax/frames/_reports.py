@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 import arimajax as aj
+from arimajax._calendar.clock import Integers
 from arimajax._evaluate.concerns import concerns
 from arimajax._evaluate.inference import Method
 from arimajax._model.mixed import structure_of
 from arimajax._model.params import ARMA_LEAVES
-from arimajax.frames._clock import Integers
 from arimajax.frames._fitting import TableFit, as_table_fit
 from arimajax.frames._numbering import number_rows
 from arimajax.frames._output import ResultTable, gather, structure

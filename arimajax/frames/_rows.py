@@ -10,8 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from arimajax._calendar.clock import Clock, Integers
 from arimajax._estimate.warning import Names, speaking_of
-from arimajax.frames._clock import Clock, Integers
 
 Floats = NDArray[np.float64]
 Frame = nw.DataFrame[Any]

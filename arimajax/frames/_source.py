@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from arimajax.frames._clock import ISO, Integers
+from arimajax._calendar.clock import ISO, Integers
 from arimajax.frames._rows import Floats, Frame
 
 TIME, TARGET = "ds", "y"

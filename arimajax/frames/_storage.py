@@ -8,10 +8,10 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from arimajax._calendar.calendar import Calendar
+from arimajax._calendar.clock import Clock
 from arimajax._maintain import storage
 from arimajax._runtime.inputs import as_choice
-from arimajax.frames._calendar import Calendar
-from arimajax.frames._clock import Clock
 from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, without_data
 from arimajax.frames._panel import Plan, lay_out

@@ -6,9 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 import arimajax as aj
+from arimajax._calendar.clock import COUNTED, Integers
 from arimajax._estimate.status import is_ok
 from arimajax._estimate.warning import Mask
-from arimajax.frames._clock import COUNTED, Integers
 from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, usable_values
 from arimajax.frames._matching import called_as, read_further, unite

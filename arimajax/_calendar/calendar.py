@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from arimajax.frames._clock import DAY, HOUR, MINUTE, SECOND, Clock, Integers
+from arimajax._calendar.clock import DAY, HOUR, MINUTE, SECOND, Clock, Integers
 
 EVERY_DAY, WORKING_DAYS = "1111111", "1111100"
 # The day of a monthly date is one of 1 to 31, held within the month, or one of these.
@@ -41,6 +41,11 @@ class Calendar:
     weekdays: str = EVERY_DAY
     hours: tuple[int, int] | None = None
     day: int = 1
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Calendar":
+        clock, hours = Clock(*fields["clock"]), fields["hours"] and tuple(fields["hours"])
+        return cls(**fields | {"clock": clock, "hours": hours})
 
     def locate(self, stamps: Integers) -> Integers:
         """Positions on the scale. A closed time gets that of the last open one before it."""

@@ -10,7 +10,6 @@ import zoneinfo
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, cast
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -53,26 +52,6 @@ class Clock(NamedTuple):
         moments = (_EPOCH + quarter * 15 * MINUTE * tick for quarter in quarters.tolist())
         return np.array([place(t, zone).utcoffset() // tick for t in moments], np.int64)[index]
 
-    def column(self, stamps: Integers, backend: Any) -> nw.Series[Any]:
-        """The stamps, in the type that this clock stands for."""
-        if self.kind == "integer":
-            return nw.new_series("", stamps, backend=backend)
-        times = nw.new_series("", stamps.astype("M8[us]"), backend=backend)
-        if self.kind != "datetime" and times.implementation.is_pandas():
-            own = times.to_native().dt
-            native = own.date if self.kind == "date" else own.to_period(self.unit)
-            return nw.from_native(native, series_only=True)
-        if self.kind != "datetime":
-            return times.dt.date() if self.kind == "date" else times
-        # Polars has no seconds, and the future of a table in seconds may have come from pandas.
-        unit = "ms" if self.unit == "s" and times.implementation.is_polars() else self.unit
-        if unit == "ns" and np.abs(stamps).max(initial=0) >= 2**63 // 1000:
-            unit = "us"
-        times = times.cast(nw.Datetime(cast(Any, unit)))
-        if self.zone is None:
-            return times
-        return times.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
-
     def show(self, stamp: Any) -> str:
         if self.kind == "integer":
             return str(stamp)
@@ -102,21 +81,6 @@ class Clock(NamedTuple):
 
 # The clock of rows that are counted, since their table has no times to go by.
 COUNTED = Clock("integer", "row")
-
-
-def read_typed(values: nw.Series[Any]) -> tuple[Clock, Integers] | None:
-    """The clock and the stamps of a column whose type is one of dates."""
-    dtype, native = values.dtype, values.to_native()
-    if str(getattr(native, "dtype", "")).startswith("period["):
-        return Clock("period", native.array.freqstr), as_stamps(native.array.to_timestamp())
-    if isinstance(dtype, nw.Datetime):
-        if dtype.time_zone is not None:
-            find_zone(dtype.time_zone)
-            values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Clock("datetime", dtype.time_unit, dtype.time_zone), as_stamps(values.to_numpy())
-    if dtype == nw.Date:
-        return Clock("date"), as_stamps(values.cast(nw.Datetime("us")).to_numpy())
-    return None
 
 
 def as_stamps(times: ArrayLike | Sequence[datetime.datetime]) -> Integers:

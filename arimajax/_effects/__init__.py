@@ -1,0 +1,1 @@
+"""Take calendar effects and shocks out of series, so that a small ARIMA model suits the rest."""

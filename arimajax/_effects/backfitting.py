@@ -1,0 +1,100 @@
+"""Estimate the terms, the regressors and the shocks in turn, each from what the others leave."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from arimajax._calendar.terms import Rules
+from arimajax._effects.moving import moving_mean
+from arimajax._effects.profiles import find_profile
+from arimajax._effects.scale import least_squares
+from arimajax._effects.shocks import KINDS, SHIFT, SPIKE, Shocks, effect_of, find_shocks
+from arimajax._runtime.loops import at
+
+# Effects are estimated this often, and shocks are sought before and after each time.
+_ROUNDS = 2
+# Effects that may overlap are gone through this often in each round.
+_PASSES = 2
+# The level that regressors are compared with is a mean of this many steps.
+_WINDOW = 27
+
+
+class Sample(NamedTuple):
+    """Series on their working scale. Time comes before any columns, and lanes are last."""
+
+    z: Array
+    x: Array  # The regressors, centred and scaled. Both are 0 where the series is not `seen`.
+    seen: Array
+    telling: Array  # The steps that show how much the series usually moves.
+    logs: Array
+    seeking: Array  # Whether shocks are looked for.
+
+
+class Effects(NamedTuple):
+    terms: Array  # (term, time + horizon, lane)
+    freedom: Array  # (term, lane), the degrees of freedom that each has used up.
+    slopes: Array  # (k, lane)
+
+    def total(self, x: Array) -> Array:
+        return jnp.sum(self.terms, axis=0)[: len(x)] + jnp.sum(x * self.slopes, axis=1)
+
+
+def backfit(sample: Sample, codes: Array, rules: Rules, size: int) -> tuple[Effects, Shocks]:
+    """Given the `codes` (term, time + horizon, lane), which are below `size`."""
+    z, x, seen, telling, _, seeking = sample
+    several = jnp.sum(rules.window > 0, axis=0) + jnp.any(x != 0, axis=(0, 1)) > 1
+    passes = jnp.where(several, _PASSES, 1)
+
+    def one_round(index: Array, carry: tuple[Effects, Shocks]) -> tuple[Effects, Shocks]:
+        def one_pass(turn: Array, old: Effects) -> Effects:
+            new = _estimate(old, carry[1], sample, codes, rules, size)
+            return jax.tree.map(
+                lambda a, b: jnp.where(jnp.broadcast_to(turn < passes, a.shape), a, b), new, old
+            )
+
+        effects = lax.fori_loop(0, (index > 0) * jnp.max(passes), one_pass, carry[0])
+        # Until the season is known, its own steps would pass for level shifts.
+        allowed = seeking & ((index > 0) | (np.arange(len(KINDS))[:, None] == SPIKE))
+        freedom = jnp.sum(effects.freedom, axis=0) + jnp.sum(effects.slopes != 0, axis=0)
+        return effects, find_shocks(z, effects.total(x), seen, telling, allowed, freedom)
+
+    none = jnp.zeros((len(z), len(KINDS), z.shape[-1]))
+    effects = Effects(jnp.zeros(codes.shape), jnp.zeros(rules.window.shape), jnp.zeros_like(x[0]))
+    return lax.fori_loop(0, _ROUNDS + 1, one_round, (effects, Shocks(none, none, z, z)))
+
+
+def _estimate(
+    effects: Effects, shocks: Shocks, sample: Sample, codes: Array, rules: Rules, size: int
+) -> Effects:
+    z, x, seen = sample[:3]
+    surprise = jnp.maximum(shocks.surprise / 2, 1)
+    weights, rest = seen / surprise**2, z - effect_of(shocks.sizes)[:, SHIFT] - effects.total(x)
+    if x.shape[1]:
+        # At first a promotion is as much of a surprise as a mistyped value is.
+        robust = jnp.where(jnp.any(effects.slopes != 0, axis=0), weights, seen)
+        columns = jnp.concatenate([x, rest[:, None]], axis=1)
+        columns -= moving_mean(columns, robust, jnp.full(z.shape[-1], _WINDOW))
+        change = least_squares(columns[:, :-1], columns[:, -1:], robust)[:, 0]
+        effects = effects._replace(slopes=effects.slopes + change)
+        rest -= jnp.sum(x * change, axis=1)
+
+    def one_term(term: Array, carry: tuple[Effects, Array]) -> tuple[Effects, Array]:
+        (terms, freedom, slopes), rest = carry
+        own = Rules(*(at(rule, term) for rule in rules))
+        partial = rest + at(terms, term)[: len(z)]
+        deviations = partial - moving_mean(rest[:, None], weights, own.window)[:, 0]
+        if len(codes) > 1:  # A term that stands alone is never smooth.
+            smoothed = moving_mean(deviations[:, None], weights, own.width)[:, 0]
+            deviations = jnp.where(own.smooth, smoothed, deviations)
+        found = find_profile(deviations, seen, surprise, at(codes, term), own, sample.logs, size)
+        effect, used = (
+            jnp.where(own.window > 0, x, 0) for x in (found.effect, found.freedom[None])
+        )
+        effects = Effects(terms.at[term].set(effect), freedom.at[term].set(used[0]), slopes)
+        return effects, partial - effect[: len(z)]
+
+    count = jnp.max(jnp.sum(rules.window > 0, axis=0))
+    return lax.fori_loop(0, count, one_term, (effects, rest))[0]

@@ -1,0 +1,99 @@
+"""The working scale, on which the effects on a series add up. Time is first, and lanes are last."""
+
+import enum
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from arimajax._filter.series import first_observed
+from arimajax._model.polynomials import shift
+from arimajax._optimize.linear import eliminate
+from arimajax._runtime.precision import AnyArray, namespace
+
+# Before its logarithm is taken, a series is lifted to at least this share of its typical value.
+_LEAST = 0.1
+# Seasons multiply unless that makes the typical step of the series this much larger.
+_TOLERATED = 0.05
+# Regressors multiply only if that gains this much log-likelihood.
+_CONVINCING = 3
+
+
+class Form(enum.IntEnum):
+    """What multiplies the level of a series, and is not added to it."""
+
+    UNKNOWN = -1
+    NOTHING = 0
+    CALENDAR = 1  # And shocks.
+    REGRESSORS_TOO = 2
+
+
+class Scale(NamedTuple):
+    """z is log((y + lift) / unit) where `logs` holds, and elsewhere (y + lift) / unit."""
+
+    logs: AnyArray
+    lift: AnyArray
+    unit: AnyArray
+
+    def working(self, y: Array, seen: Array) -> Array:
+        ratio = jnp.where(seen, (y + self.lift) / self.unit, self.logs * 1.0)
+        return jnp.where(self.logs, jnp.log(jnp.where(self.logs, ratio, 1)), ratio)
+
+    def original(self, z: Array) -> Array:
+        return jnp.where(self.logs, jnp.exp(z), z) * self.unit - self.lift
+
+    def affine(self, effect: AnyArray) -> tuple[AnyArray, AnyArray]:
+        """The factor and the offset that add this effect to a value on the original scale."""
+        xp = namespace(effect)
+        factor = xp.exp(xp.where(self.logs, effect, 0))
+        return factor, xp.where(self.logs, self.lift * (factor - 1), effect * self.unit)
+
+
+def find_scale(y: Array, x: Array, seen: Array, form: Array) -> tuple[Scale, Array]:
+    """And the form, which is chosen where it is unknown. Only a series that has never been
+    negative can have logarithms.
+    """
+    positive, lowest = seen & (y > 0), jnp.min(jnp.where(seen, y, np.inf), axis=0)
+    total = jnp.sum(jnp.log(jnp.where(positive, y, 1)), axis=0)
+    typical = jnp.exp(total / jnp.maximum(jnp.sum(positive, axis=0), 1))
+    logs = Scale(True, jnp.maximum(_LEAST * typical - lowest, 0), typical)
+    origin = first_observed(y[:, None], seen)[0]
+    reach = jnp.max(jnp.where(seen, abs(y - origin), 0), axis=0)
+    plain = Scale(False, -origin, jnp.where(reach > 0, reach, 1))
+
+    gain, count = _gain_from_logs(y, x, seen, plain, logs)
+    chosen = (gain > -_TOLERATED * count) * 1 + ((gain > _CONVINCING) & jnp.any(x != 0, (0, 1)))
+    form = jnp.where(form == Form.UNKNOWN.value, chosen * (lowest >= 0), form)
+    sides = zip(logs[1:], plain[1:], strict=True)
+    return Scale(form > 0, *(jnp.where(form > 0, a, b) for a, b in sides)), form
+
+
+def _gain_from_logs(
+    y: Array, x: Array, seen: Array, plain: Scale, logs: Scale
+) -> tuple[Array, Array]:
+    """In the log-likelihood of a random walk with drift and regressors, and the count of steps.
+
+    The steps are taken to have very long tails, so that a few shocks do not decide.
+    """
+    pair = seen & shift(seen, 1)
+    count = jnp.maximum(jnp.sum(pair, axis=0), 1)
+    both = jnp.stack([plain.working(y, seen), logs.working(y, seen)], axis=1)
+    columns = jnp.concatenate([x, both], axis=1)
+    steps = jnp.where(pair[:, None], columns - shift(columns, 1), 0)
+    steps = pair[:, None] * (steps - jnp.sum(steps, axis=0) / count)
+    x, errors = jnp.split(steps, [x.shape[1]], axis=1)
+    errors -= jnp.sum(x[:, :, None] * least_squares(x, errors, pair * 1.0), axis=1)
+    sizes = jnp.log(jnp.sum(jnp.sqrt(abs(errors) + 1e-12), axis=0)) * 2
+    slopes = jnp.sum(pair * (both[:, 1] + shift(both[:, 1], 1)), axis=0) / 2
+    return count * (sizes[0] - sizes[1] - jnp.log(logs.unit / plain.unit)) - slopes, count
+
+
+def least_squares(x: Array, y: Array, weights: Array) -> Array:
+    """The coefficients (k, m, lane) of x (time, k, lane) for y (time, m, lane)."""
+    k, columns = x.shape[1], jnp.concatenate([x, y], axis=1)
+    if not k:
+        return jnp.zeros((0, *y.shape[1:]))
+    products = jnp.einsum("til,tjl->ijl", weights[:, None] * x, columns, precision="highest")
+    floors = 1e-9 * jnp.sum(weights[:, None] * x**2, axis=0) + 1e-18
+    return eliminate(products, floors)[0][:, k:]
