@@ -9,6 +9,8 @@ from ._backtest.choose import select_by_backtest as select_by_backtest
 from ._backtest.compare import diebold_mariano as diebold_mariano
 from ._backtest.metrics import Metrics as Metrics
 from ._backtest.result import Backtest as Backtest
+from ._effects.report import Shocks as Shocks
+from ._effects.report import find_shocks as find_shocks
 from ._ensemble.fit import ensemble_fit as ensemble_fit
 from ._ensemble.fit import ensemble_forecast as ensemble_forecast
 from ._ensemble.result import Ensemble as Ensemble

@@ -24,7 +24,7 @@ from arimajax._runtime.indexing import unflatten
 from arimajax._runtime.inputs import as_choice, as_integer, as_sample
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._runtime.progress import progress_bar
-from arimajax._select.auto import read_search
+from arimajax._select.auto import read_search, with_cleaning
 
 FutureExog = Literal["known", "held"] | Sequence[Literal["known", "held"]] | None
 
@@ -90,6 +90,9 @@ def backtest(
     as_choice(model, "model", (None, "search", "ensemble"))
     panel, season = Panel.of(y, exog), 1 if season_length is None else season_length
     tested: Any
+    outliers = order is None and model != "ensemble" and options.pop("outliers", False)
+    if outliers and schedule.refit_every > 1:
+        raise ValueError("Outliers are sought at each refit, so with them refit_every must be 1.")
     if order is not None:
         if model is not None:
             raise ValueError(f"An order is a model already, so leave it or model={model!r} out.")
@@ -113,7 +116,7 @@ def backtest(
     walk = Walk(panel, schedule, future_exog, caller.host)
 
     with progress_bar(panel.size * len(schedule.refits), progress, "fits") as advance:
-        refits = walk.estimate(tested, advance, bool(warm_start))
+        refits = walk.estimate(with_cleaning(tested, outliers), advance, bool(warm_start))
         # A season that is detected is the first origin's, which knows nothing of the later ones.
         seasons = np.broadcast_to(refits._season_lengths, refits.shape)[:: len(schedule.refits)]
         seasons = np.int32(seasons if season == "auto" else np.full(panel.size, season))

@@ -9,7 +9,7 @@ import numpy as np
 from arimajax._calendar.calendar import Calendar
 from arimajax._calendar.clock import Integers
 from arimajax._calendar.occasions import Event, Periods, event_terms, holiday_terms
-from arimajax._calendar.seasons import seasons_of
+from arimajax._calendar.seasons import Pace, seasons_of
 from arimajax._calendar.terms import Term, counted_terms
 
 
@@ -44,6 +44,9 @@ class Almanac:
         spans = Periods.of(calendar, wall)
         if self.seasonal:
             before, after = seasons_of(calendar, wall)
+            cycles = [Pace.of(calendar).steps(days) for days in (1, 7, 364, 365, 365.25)]
+            others = [length for length in lengths[1:] if length not in cycles]
+            after += counted_terms([lengths[0], *others], periods)[lengths[0] > 1 :]
         else:
             before, after = counted_terms(lengths, periods), []
         holidays = holiday_terms(calendar, spans, region) if region else []

@@ -11,7 +11,7 @@ from arimajax._calendar.terms import Rules, Term
 from arimajax._effects.decomposition import Choices, Decomposition, decompose
 from arimajax._filter.panel import Panel
 from arimajax._runtime.batch import align, map_series
-from arimajax._runtime.indexing import resized
+from arimajax._runtime.indexing import Index, resized
 from arimajax._runtime.job import Job
 from arimajax._runtime.precision import AnyArray, Caller, namespace
 from arimajax._runtime.sizes import SHORTEST, round_up
@@ -19,6 +19,9 @@ from arimajax._runtime.sizes import SHORTEST, round_up
 _NO_TERM = Rules(0, 1)
 # Programs are compiled for this many codes, or eight times as many, and so on.
 _FEWEST_CODES = 64
+# The numbers of data that are adjusted at a time, which bounds the memory that the copies take.
+BLOCK = {"cpu": 2**22}
+_DEVICE_BLOCK = 2**27
 
 
 class Layout(NamedTuple):
@@ -50,6 +53,13 @@ class Layout(NamedTuple):
         *numbers, event, removed = xp.moveaxis(xp.asarray(rules)[kind], -1, 0)
         own = Rules._make([*numbers, event > 0, removed > 0])
         return cls(xp.asarray(windows)[kind, first], own, xp.asarray(part)[kind], names, size)
+
+
+def blocks_of(panel: Panel, caller: Caller) -> list[Index]:
+    """The places in the flattened batch that are worked on together."""
+    numbers = panel.size * panel.length * (1 + panel.regressors)
+    count = 1 if caller.traced else -(-numbers // BLOCK.get(caller.platform, _DEVICE_BLOCK))
+    return np.array_split(np.arange(panel.size), max(min(count, panel.size), 1))
 
 
 def decomposition_of(

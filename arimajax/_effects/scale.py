@@ -36,6 +36,11 @@ class Scale(NamedTuple):
     lift: AnyArray
     unit: AnyArray
 
+    @property
+    def over_time(self) -> "Scale":
+        """For arrays that have the batch first, and time last."""
+        return Scale(*(x[..., None] for x in self))
+
     def working(self, y: Array, seen: Array) -> Array:
         ratio = jnp.where(seen, (y + self.lift) / self.unit, self.logs * 1.0)
         return jnp.where(self.logs, jnp.log(jnp.where(self.logs, ratio, 1)), ratio)

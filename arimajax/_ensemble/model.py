@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from arimajax._calendar.almanac import Almanac, Dates
+from arimajax._effects.batches import blocks_of
 from arimajax._effects.scale import Form
 from arimajax._ensemble.adjustment import too_short_for
 from arimajax._ensemble.assessment import Assessment
@@ -15,7 +16,7 @@ from arimajax._ensemble.estimation import fit_members
 from arimajax._ensemble.forecast import forecast_from
 from arimajax._ensemble.members import MEMBERS
 from arimajax._ensemble.pooling import agreed, held_out_steps, needed_widening, share_factors
-from arimajax._ensemble.preparation import adjusted_panel, blocks_of, prepare
+from arimajax._ensemble.preparation import adjusted_panel, prepare
 from arimajax._ensemble.programs import assess_prepared, assessment_of
 from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.apply import advance

@@ -12,22 +12,10 @@ from arimajax._effects.decomposition import Choices, Decomposition
 from arimajax._estimate.recipe import Recipe
 from arimajax._filter.panel import Panel
 from arimajax._predict.forecast import padded_horizon
-from arimajax._runtime.indexing import Index
 from arimajax._runtime.precision import AnyArray, Caller, namespace
 
 if TYPE_CHECKING:
     from arimajax._ensemble.model import Combination
-
-# The numbers of data that are adjusted at a time, which bounds the memory that the copies take.
-BLOCK = {"cpu": 2**22}
-_DEVICE_BLOCK = 2**27
-
-
-def blocks_of(panel: Panel, caller: Caller) -> list[Index]:
-    """The places in the flattened batch that are worked on together."""
-    numbers = panel.size * panel.length * (1 + panel.regressors)
-    count = 1 if caller.traced else -(-numbers // BLOCK.get(caller.platform, _DEVICE_BLOCK))
-    return np.array_split(np.arange(panel.size), max(min(count, panel.size), 1))
 
 
 def prepare(

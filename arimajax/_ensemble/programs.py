@@ -8,11 +8,12 @@ import jax
 import numpy as np
 from jax import Array
 
+from arimajax._effects.batches import blocks_of
 from arimajax._effects.decomposition import Decomposition
 from arimajax._ensemble.adjustment import find_adjustment
 from arimajax._ensemble.assessment import Assessment, Blend, Settings, assess
 from arimajax._ensemble.members import bounds_of, places_of
-from arimajax._ensemble.preparation import adjusted_panel, blocks_of
+from arimajax._ensemble.preparation import adjusted_panel
 from arimajax._estimate.result import count_coefficients
 from arimajax._filter.panel import GAP_ROUTES, Panel
 from arimajax._predict.forecast import padded_horizon

@@ -1,13 +1,16 @@
 """Append observations to a fit."""
 
+import logging
 import math
 from typing import Any
 
 import numpy as np
 
+from arimajax._ensemble.components import shocks_in
+from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.apply import advance
 from arimajax._estimate.fitted import Fitted, open_fitted
-from arimajax._estimate.warning import count_lost_values, warn_of_failures
+from arimajax._estimate.warning import count_lost_values, list_series, warn_of_failures
 from arimajax._filter.panel import own_copy
 from arimajax._runtime.inputs import (
     as_array,
@@ -18,12 +21,16 @@ from arimajax._runtime.inputs import (
 from arimajax._runtime.labels import Labels, by_series, is_pandas, unlabel
 from arimajax._runtime.precision import AnyArray, untraced
 
+log = logging.getLogger("arimajax")
+
 
 def update[Kind: Fitted](fit: Kind, y_new: Any, *, exog: Any = None) -> Kind:
     """Append columns to the data and keep the parameters. It equals `apply` on the whole.
 
     The filter of a `Fit` goes on from where it stopped, so the cost does not grow with the history.
     An `Ensemble` keeps its members' coefficients and their weights, and reads its history again.
+    It logs any new value that is far outside its interval, and takes it for a spike until later
+    values confirm it.
 
     Args:
         fit: A `Fit` or an `Ensemble`.
@@ -49,7 +56,15 @@ def update[Kind: Fitted](fit: Kind, y_new: Any, *, exog: Any = None) -> Kind:
     if not caller.traced:
         warn_of_failures(updated.status, type(fit).__name__)
         count_lost_values(*added)
+        if isinstance(updated, Ensemble):
+            _report_shocks(shocks_in(updated, new.shape[-1], caller.host).score, fit.shape)
     return updated._handed_over(caller, labels if new.shape[-1] else fit._labels, copy=False)
+
+
+def _report_shocks(scores: AnyArray, batch: tuple[int, ...]) -> None:
+    if count := np.count_nonzero(scores):
+        where = list_series(scores.any(-1).reshape(batch))
+        log.warning(f"{count:,} new value(s) are far outside their intervals, in {where}.")
 
 
 def _match(fit: Fitted, y_new: Any, exog: Any) -> tuple[Any, Any, Labels]:

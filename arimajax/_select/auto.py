@@ -6,13 +6,14 @@ import numpy as np
 
 from arimajax._estimate.candidates import Candidates
 from arimajax._estimate.fit import fit_model, read_box_cox
+from arimajax._estimate.recipe import Model
 from arimajax._estimate.result import Fit, as_fit
 from arimajax._filter.panel import Panel
 from arimajax._model.orders import MAX_SEASON
 from arimajax._runtime.inputs import as_choice, as_integer, as_sample
 from arimajax._runtime.precision import AnyArray, Caller
 from arimajax._select.identify import read_differences
-from arimajax._select.model import Search
+from arimajax._select.model import Cleaned, Search
 from arimajax._select.options import Options
 
 
@@ -24,6 +25,7 @@ def auto_fit(
     criterion: Literal["aicc", "aic", "bic", "hqic"] = "aicc",
     search: Literal["stepwise", "grid"] = "stepwise",
     box_cox: Any = None,
+    outliers: bool = False,
     progress: bool = False,
     **options: Any,
 ) -> Fit:
@@ -39,6 +41,7 @@ def auto_fit(
         criterion: What the search minimises.
         search: Move to the best neighbour until none is better, or try the whole grid.
         box_cox: As for `fit`.
+        outliers: Fit the series as `find_shocks` cleans them. The `Fit` then holds those.
         progress: Show a progress bar.
         **options: Any of those below.
 
@@ -68,7 +71,8 @@ def auto_fit(
     options = {"criterion": criterion, "search": search, **options}
     model, given = read_search(season_length, options, batch)
     panel = Panel.of(y, exog).knowing(given=given)
-    return fit_model(*read_box_cox(box_cox, model, panel), caller, labels, progress)
+    chosen, panel = read_box_cox(box_cox, model, panel)
+    return fit_model(with_cleaning(chosen, outliers), panel, caller, labels, progress)
 
 
 def candidates(fit: Fit) -> Candidates:
@@ -87,6 +91,11 @@ def candidates(fit: Fit) -> Candidates:
     if record is None:
         raise ValueError("This Fit is not the result of a search. Pass one from arimajax.auto_fit.")
     return record
+
+
+def with_cleaning(model: Model[Fit], outliers: object) -> Model[Fit]:
+    as_choice(outliers, "outliers", (True, False))
+    return Cleaned(model) if outliers else model
 
 
 def read_caller(*inputs: Any) -> Caller:

@@ -6,10 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from arimajax._effects.report import without_shocks
 from arimajax._estimate.candidates import Verdict
 from arimajax._estimate.join import merge_fits
 from arimajax._estimate.models import OwnOrders
-from arimajax._estimate.recipe import Recipe
+from arimajax._estimate.recipe import Model, Recipe
 from arimajax._estimate.result import Fit
 from arimajax._estimate.status import Status
 from arimajax._filter.panel import Panel
@@ -83,6 +84,26 @@ class Search:
         if len(again):
             parts.append((again, self.fit(flat.knowing(season=None).take(again), caller, advance)))
         return merge_fits(parts, panel)
+
+
+@dataclasses.dataclass(frozen=True)
+class Cleaned:
+    """A model of the series without their shocks. Its `Fit` holds those as its data."""
+
+    model: Model[Fit]
+    seeks_season = False
+
+    def seasons(self, panel: Panel, caller: Caller) -> AnyArray:
+        return self.model.seasons(panel, caller)
+
+    def fit(self, panel: Panel, caller: Caller, advance: Advance) -> Fit:
+        return self.model.fit(self._clean(panel, caller), caller, advance)
+
+    def refit(self, panel: Panel, earlier: Fit, caller: Caller, advance: Advance) -> Fit:
+        return self.model.refit(self._clean(panel, caller), earlier, caller, advance)
+
+    def _clean(self, panel: Panel, caller: Caller) -> Panel:
+        return without_shocks(panel, self.seasons(panel, caller), caller.host)
 
 
 def _block_size(panel: Panel, caller: Caller) -> int:

@@ -40,6 +40,8 @@ def _parser() -> argparse.ArgumentParser:
         (_fit, "fit each series, and write a model file"),
         (_update, "add new rows and new series to a model file"),
         (_backtest, "forecast from past dates, beside what then happened"),
+        (_explain, "the level, seasons, holidays, regressors and shocks that make up a forecast"),
+        (_anomalies, "the unusual values, or the series that most need a look"),
         (_summary, "describe the models of a model file or a table"),
     ):
         command = commands.add_parser(own.__name__[1:], help=text, description=text.capitalize())
@@ -89,6 +91,21 @@ def _backtest(add: Add) -> None:
     add("--future-exog", nargs="+", choices=("known", "held"), help="known ahead, or last value")
 
 
+def _explain(add: Add) -> None:
+    add("input", help=f"{_TABLE}, or a model file")
+    periods = {"type": functools.partial(_count, least=0), "default": 0, "metavar": "N"}
+    add("-H", "--horizon", **periods, help="future periods to add: 0")
+    add("-o", "--output", metavar="FILE", help="CSV or Parquet; by default CSV on standard output")
+    add("--future", metavar="FILE", help="the future values of the regressors, by id and date")
+    add("--series", nargs="+", metavar="ID", help="the one that --plot draws: the first")
+
+
+def _anomalies(add: Add) -> None:
+    add("input", help=f"{_TABLE}, or a model file")
+    add("-o", "--output", metavar="FILE", help="CSV or Parquet; by default CSV on standard output")
+    add("--attention", action="store_true", help="list the series that need a look, by volume")
+
+
 def _summary(add: Add) -> None:
     add("input", help=f"a model file, or {_TABLE}")
     add("--series", nargs="+", metavar="ID", help="one series in full: a value for each id column")
@@ -136,9 +153,11 @@ def _file(add: Add) -> None:
 def _calendar(add: Add, fits: bool) -> None:
     add("--end", metavar="DATE", help="where all series end: a date such as 2024-12-31, or last")
     add("--blank-exog", choices=("zero", "missing"), help="what an empty regressor means")
+    add("--events", metavar="FILE", help="past and future events: a date, an event and any ids")
     if fits:
+        add("--holidays", metavar="CODE", help="a country such as US or DE-BY, or a column of them")
         add("--freq", help="Y, Q, M, W, D, B (Monday to Friday), h, min or s, or such as 15min")
-        add("--season-length", type=_count, metavar="N", help="periods in a season; 1 for none")
+        add("--season-length", type=_counts, metavar="N", help="such as 12 or 24,168; 1 for none")
         add("--fill", choices=("missing", "zero"), help="a period without a row: missing")
         add("--rows-as-steps", action="store_true", help="each row is one step, whatever its time")
 
@@ -146,12 +165,14 @@ def _calendar(add: Add, fits: bool) -> None:
 def _model(add: Add) -> None:
     add("--model", choices=("ensemble", "search"), help="several ARIMA models, or the best one")
     add("--pooled", action="store_true", help="the ensemble also learns from the other series")
+    add("--shocks", action=argparse.BooleanOptionalAction, help="the ensemble cleans them out: yes")
     held = "hold forecasts at zero or above: yes for a series that has never been negative"
     add("--non-negative", action=argparse.BooleanOptionalAction, help=held)
     add("--order", nargs="+", action=_Numbers, metavar="p,d,q", help="such as 0,1,1")
     add("--seasonal-order", nargs="+", action=_Numbers, metavar="P,D,Q", help="such as 0,1,1")
     add("--constant", action=argparse.BooleanOptionalAction, help="a mean or drift")
     add("--box-cox", type=_power, metavar="LAMBDA", help="a power, 0 for the logarithm, or auto")
+    add("--outliers", action="store_true", help="the search cleans out shocks too")
     add("--criterion", choices=("aicc", "aic", "bic", "hqic"), help="of the search: aicc")
 
 
@@ -169,6 +190,10 @@ def _count(text: str, least: int = 1) -> int:
     if not text.isdecimal() or int(text) < least:
         raise argparse.ArgumentTypeError(f"needs a whole number of {least} or more; got {text!r}")
     return int(text)
+
+
+def _counts(text: str) -> int | tuple[int, ...]:
+    return tuple(map(_count, text.split(","))) if "," in text else _count(text)
 
 
 def _worth(text: str) -> tuple[str, float]:

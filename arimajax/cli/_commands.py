@@ -24,9 +24,10 @@ SOME_FAILED = 3
 _SETTINGS = (
     *("order", "seasonal_order", "exog", "freq", "season_length", "fill", "end", "rows_as_steps"),
     *("blank_exog", "constant", "box_cox", "criterion", "window", "refit_every", "future_exog"),
-    *("id_col", "time_col", "target_col", "model", "pooled"),
+    "events",
+    *("id_col", "time_col", "target_col", "model", "pooled", "holidays", "shocks", "outliers"),
 )
-_YES_OR_NO = "constant", "non_negative"
+_YES_OR_NO = "constant", "non_negative", "shocks"
 _SPELLING = tuple(inspect.signature(frames.read).parameters)[1:]
 _OF_ONE_FILE = "sheet", "header_row", "first_row", "last_row", "wide", "fill_down"
 
@@ -37,7 +38,7 @@ def run(options: Namespace) -> int:
     given = vars(options)
     kind = TABLE_MODEL if options.command in ("fit", "update") else TABLE
     outputs = (options.output, kind), (options.plot, PICTURE), (given.get("metrics"), TABLE)
-    check_outputs(outputs, [options.input, given.get("future")])
+    check_outputs(outputs, [options.input, given.get("future"), options.events])
     if given.get("order") and options.criterion:
         raise ValueError("--criterion is for the search, so leave it or --order out.")
     options.progress = sys.stderr.isatty() and not options.quiet
@@ -48,8 +49,12 @@ def run(options: Namespace) -> int:
     jax.config.update("jax_enable_compilation_cache", False)
     jax.config.update("jax_traceback_in_locations_limit", 0)
 
-    command = {f.__name__: f for f in (forecast, fit, update, backtest, summary)}[options.command]
+    commands = forecast, fit, update, backtest, explain, anomalies, summary
+    command = {f.__name__: f for f in commands}[options.command]
     with quiet() if options.quiet else contextlib.nullcontext():
+        spelling = _given(options, [name for name in _SPELLING if name not in _OF_ONE_FILE])
+        for name in ("future", "events"):
+            given[name] = given.get(name) and frames.read(given[name], **spelling)
         status, failed, unit = command(options)
     counts = ", ".join(f"{count:,} {name}" for name, count in status.value_counts().items())
     wrote = f" Wrote {options.output}." if options.output not in (None, "-") else ""
@@ -62,10 +67,7 @@ Outcome = tuple[pd.Series, bool, str]
 
 
 def forecast(options: Namespace) -> Outcome:
-    own = _given(options, ("horizon", "level", "non_negative", "cumulative", "progress"))
-    if options.future:
-        spelling = _given(options, [name for name in _SPELLING if name not in _OF_ONE_FILE])
-        own["future"] = frames.read(options.future, **spelling)
+    own = _given(options, ("horizon", "level", "non_negative", "cumulative", "progress", "future"))
     if not (options.plot or _is_model(options.input)):
         table = frames.forecast(_read(options), **own, **_given(options, _SETTINGS))
     else:
@@ -106,6 +108,23 @@ def backtest(options: Namespace) -> Outcome:
     return _by_origin(table, options, f"origins of {len(metrics):,} series")
 
 
+def explain(options: Namespace) -> Outcome:
+    models = _models(options)
+    table = frames.components(models, options.horizon, future=options.future)
+    _draw(options.plot, lambda: aj.plot.components(models, table, *options.series or ()))
+    write_table(table, options.output)
+    return _by_series(models)
+
+
+def anomalies(options: Namespace) -> Outcome:
+    models = _models(options)
+    write_table(
+        (frames.attention if options.attention else frames.anomalies)(models), options.output
+    )
+    _draw(options.plot, lambda: aj.plot.table(models))
+    return _by_series(models)
+
+
 def summary(options: Namespace) -> Outcome:
     if options.table and options.series:
         raise ValueError("A --table has all series, so leave --series out.")
@@ -143,9 +162,10 @@ def _models(options: Namespace) -> frames.TableFit:
     if not _is_model(options.input):
         settings |= _given(options, ("non_negative", "progress"))
         return frames.fit(_read(options), **settings)
+    events = settings.pop("events", None)
     if name := next(iter(settings), "wide" * options.wide):
         raise ValueError(f"The models are fitted already, so leave `{name}` out.")
-    return frames.load(options.input, "pandas")
+    return frames.load(options.input, "pandas")._with_events(events)
 
 
 def _keep(models: frames.TableFit, options: Namespace) -> Outcome:

@@ -1,4 +1,6 @@
+from ._attention import attention
 from ._backtest import TableBacktest, backtest
+from ._explain import anomalies, components
 from ._file import read
 from ._fitting import TableFit, fit
 from ._forecast import forecast
@@ -8,3 +10,4 @@ from ._update import update
 
 __all__ = ["TableBacktest", "TableFit", "backtest", "fit", "forecast", "load", "read", "save"]
 __all__ += ["coefficients", "diagnostics", "fitted", "models", "summary", "update"]
+__all__ += ["anomalies", "attention", "components"]

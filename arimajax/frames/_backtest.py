@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from arimajax.frames import _dask
 from arimajax.frames._output import ResultTable, gather, outcomes, points, read_levels, structure
 from arimajax.frames._panel import Plan, TablePanel
 from arimajax.frames._rows import find_series, labels, naming
-from arimajax.frames._setup import Setup, is_held
+from arimajax.frames._setup import ModelSettings, Setup, is_held
 from arimajax.frames._source import Source
 
 _METRICS = "rmse", "mae", "mase", "smape", "bias", "coverage", "pinball", "msis", "count", "failed"
@@ -59,13 +59,10 @@ def backtest(
         1    2024  2025     1     8.0       4.0
     """
     setup, head = Setup.read(order, seasonal_order, settings), _dask.head(df)
-    columns, levels, model = setup.columns(head), read_levels(level), setup.model
+    columns, levels = _dask.with_categories(df, setup.columns(head)), read_levels(level)
     schedule = Schedule.read(MAX_LENGTH, horizon, n_origins, step, None, 1)
     needed = MAX_LENGTH - schedule.first + 1
-    options: dict[str, Any] = dict(model.options, horizon=horizon, n_origins=n_origins, step=step)
-    options["model"] = model.kind
-    if model.kind == "ensemble":
-        options["non_negative"] = model.non_negative
+    options = {"horizon": horizon, "n_origins": n_origins, "step": step}
 
     def run(source: Source, plan: Plan | None, _: Source | None = None) -> Any:
         panel, parts = setup.panel(source, columns, plan), []
@@ -76,15 +73,10 @@ def backtest(
                 f"This backtest needs {needed:,} periods or more, but the longest series has "
                 f"{longest:,}. Lower `n_origins`, `step` or `horizon`."
             )
-        season = panel.plan.season_length
-        options.update(season_length=season, progress=progress and plan is None)
+        shown = options | {"progress": progress and plan is None}
         for index in panel.groups():
-            y, exog = panel.batch(index, max(needed, panel.length[index].max(initial=0)))[1:]
             with naming(panel.rows.keys, index):
-                test = aj.backtest(y, model.order, model.seasonal(season), exog=exog, **options)
-            held = is_held(model.non_negative, test._schedule.total(y < 0) > 0)
-            bounded = test.distribution.clip(lower=np.where(held, 0, -np.inf)[..., None])
-            parts.append((index, dataclasses.replace(test, distribution=bounded)))
+                parts.append((index, backtest_batch(panel, index, setup.model, needed, shown)))
         tests = TableBacktest(panel, columns.time, schedule.origins - MAX_LENGTH, horizon, parts)
         if metrics is None and plan is None:
             return tests
@@ -93,6 +85,26 @@ def backtest(
     if _dask.is_dask(df):
         return _dask.by_partition(df, None, columns, setup, run)
     return run(head, None)
+
+
+def backtest_batch(
+    panel: TablePanel,
+    index: Integers,
+    model: ModelSettings,
+    needed: int,
+    options: Mapping[str, Any],
+) -> aj.Backtest:
+    """Of these series, padded to the periods that are `needed`."""
+    y, exog = panel.batch(index, max(needed, panel.length[index].max(initial=0)))[1:]
+    season = panel.plan.season_length
+    options = model.options | {"model": model.kind, "season_length": season, **options}
+    if model.kind == "ensemble":
+        options |= {"non_negative": model.non_negative, "_dates": panel.dates(index)}
+        options["season_length"] = season, *panel.plan.longer
+    test = aj.backtest(y, model.order, model.seasonal(season), exog=exog, **options)
+    held = is_held(model.non_negative, test._schedule.total(y < 0) > 0)
+    bounded = test.distribution.clip(lower=np.where(held, 0, -np.inf)[..., None])
+    return dataclasses.replace(test, distribution=bounded)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

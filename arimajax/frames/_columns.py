@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple, TypeGuard
 
+from arimajax.frames._categories import Categories
 from arimajax.frames._dates import CLOCK, DATED_NUMBER, YEAR, is_date
 from arimajax.frames._ids import find_ids
 from arimajax.frames._source import TARGET, TIME, Source, as_text, key, listed, most, say, unused
@@ -31,6 +32,7 @@ class Columns(NamedTuple):
         ignored: The columns that have no part.
         parts: The columns that make up the time, the largest first. Without any, rows are counted.
         across: Whether the names of the targets are dates, or the rest of those in `parts`.
+        categories: Those of the regressors that hold text.
     """
 
     ids: tuple[str, ...]
@@ -41,6 +43,14 @@ class Columns(NamedTuple):
     ignored: tuple[str, ...] = ()
     parts: tuple[str, ...] = ()
     across: bool = False
+    categories: Categories = ()
+
+    @property
+    def regressors(self) -> tuple[str, ...]:
+        """Their names in a model, where a column of text is one for each category."""
+        text = dict(self.categories)
+        names = ([f"{x}={y}" for y in text[x][1:]] if x in text else [x] for x in self.exog)
+        return tuple(itertools.chain(*names))
 
 
 def find_columns(

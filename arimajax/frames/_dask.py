@@ -1,9 +1,11 @@
 """Run a job on each partition of a Dask frame, with every series whole in one of them."""
 
+import itertools
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from arimajax.frames._categories import find_categories
 from arimajax.frames._columns import Columns
 from arimajax.frames._frequency import Evidence
 from arimajax.frames._panel import Plan
@@ -26,6 +28,16 @@ def head(table: Any, name: str = "df") -> Source:
     return as_source(table._meta if is_dask(table) else table, name)
 
 
+def with_categories(table: Any, columns: Columns) -> Columns:
+    """The categories of a Dask frame's regressors are those of all its partitions."""
+    if not is_dask(table):
+        return columns
+    names = [name for name in columns.exog if head(table).kinds[name] != "numbers"]
+    distinct = (as_source(_plain(table)[[name]].drop_duplicates().compute()) for name in names)
+    found = (find_categories(source, source.frame.columns) for source in distinct)
+    return columns._replace(categories=tuple(itertools.chain(*found)))
+
+
 def by_partition(table: Any, future: Any, columns: Columns, setup: Setup, job: Job) -> Any:
     """A lazy frame of the results. A first pass, made now, finds the calendar that all share."""
     import dask  # noqa: PLC0415 (optional)
@@ -34,7 +46,10 @@ def by_partition(table: Any, future: Any, columns: Columns, setup: Setup, job: J
     if not (columns.parts or columns.across):
         raise ValueError("A Dask frame keeps no order of rows, so it needs a `time_col`.")
     ids = list(columns.ids)
-    table = _plain(table)[[*ids, *columns.parts, *columns.targets, *columns.exog]]
+    used = [*ids, *columns.parts, *columns.targets, *columns.exog]
+    table = _plain(table)[
+        used + [x for x in head(table).named(setup.holidays or "") if x not in used]
+    ]
 
     def regrouped(rows: Any) -> Any:
         return rows.shuffle(ids, ignore_index=True) if ids else rows.repartition(npartitions=1)

@@ -135,6 +135,19 @@ class File(Source):
             found |= dict(zip(texts, values.reshape(-1, size), strict=True))
         return [self._without_sentinels(name, found[name]) for name in names]
 
+    def reads_as_numbers(self, name: str) -> bool:
+        """It is if its words mark missing values or have a worth, or if they are few."""
+        words = self.frame[name].to_native().dropna()
+        words = words[words.str.match(r"[A-Za-z]")]
+        known = {*(self.missing or ()), *(self.units or ())}
+        return (
+            self.kinds[name] == "numbers"
+            and self.frame[name].n_unique() > 2 * words.nunique() + 2
+            or all(
+                MISSING.fullmatch(x) or x in known or read_shape(x).marks for x in words.unique()
+            )
+        )
+
     def _without_sentinels(self, name: str, values: Floats) -> Floats:
         """A run of nines far from all other values is seldom one of them."""
         for odd in (np.fmin.reduce(values), np.fmax.reduce(values)) if self.missing is None else ():

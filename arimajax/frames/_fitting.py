@@ -10,12 +10,15 @@ import numpy as np
 
 import arimajax as aj
 from arimajax._calendar.clock import Integers
+from arimajax._effects.report import without_shocks
 from arimajax._ensemble.fit import NonNegative
+from arimajax._ensemble.model import with_dates
 from arimajax._estimate.caveats import Caveat, period_unseen, season_dropped
 from arimajax._estimate.result import as_fit
 from arimajax._filter.panel import Panel
 from arimajax._model.box_cox import LEAST_LAMBDA_WITH_ZEROS
 from arimajax._runtime.labels import Labels
+from arimajax._runtime.precision import NUMPY
 from arimajax.frames._columns import Columns
 from arimajax.frames._output import OUTCOMES, outcomes
 from arimajax.frames._panel import Batch, TablePanel
@@ -25,6 +28,7 @@ from arimajax.frames._source import as_source
 
 Parts = list[tuple[Integers, Estimated]]
 Work = Callable[[Batch], Estimated]
+_SMALL_BATCH = 2**21  # In values.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -55,7 +59,7 @@ class TableFit:
 
     @property
     def exog_names(self) -> tuple[str, ...]:
-        return self._columns.exog
+        return self._columns.regressors
 
     def to_fit(self) -> Estimated:
         """All series as one `Ensemble` or `Fit`, with their last periods lined up."""
@@ -63,7 +67,7 @@ class TableFit:
 
     def series(self, *key: object) -> tuple[str, Integers, Estimated]:
         """Of the series with this id, or else the first: its name, its times and its fit."""
-        index = find_series(self._panel.rows.keys, key)
+        index = self._index_of(key)
         one, (name,) = self._one(index), labels(self._panel.rows.keys, [index])
         return name, self._panel.times(index, len(one._y)), one
 
@@ -80,20 +84,32 @@ class TableFit:
         counts = (f"{n:,} {OUTCOMES[code]}" for code, n in sorted(Counter(self._status()).items()))
         return f"TableFit({', '.join([f'{len(self):,} series', str(self._panel.plan), *counts])})"
 
+    def _index_of(self, key: Sequence[object]) -> int:
+        return find_series(self._panel.rows.keys, key)
+
+    def _with_events(self, events: Any) -> "TableFit":
+        if events is not None and not isinstance(self._estimates, aj.Ensemble):
+            raise ValueError("`events` are for the ensemble, and this is another model.")
+        panel, rows = self._panel, self._panel.rows
+        occasions = panel.occasions.with_events(events, self._columns, rows.keys, rows.clock)
+        return dataclasses.replace(self, _panel=panel.keeping(occasions))
+
     def _one(self, index: int) -> Estimated:
         own = Labels(self.exog_names, tuple(filter(None, labels(self._panel.rows.keys, [index]))))
         return self._with_data(np.array([index]))[0]._with(_labels=own)
 
     def _with_data(self, index: Integers, width: int | None = None) -> Estimated:
-        (_, y, exog), models = self._panel.batch(index, width), self._estimates[index]
-        exog = np.zeros((*y.shape, 0)) if exog is None else exog
-        y = usable_values(models, y, self._model)
-        if isinstance(models, aj.Ensemble) and np.isinf(exog).any():
-            exog = np.where(np.isinf(exog), np.nan, exog)
-        return models._with(_data=Panel.of(y, exog), _labels=Labels(self.exog_names))
+        models = with_data(
+            self._estimates[index], self._panel, self._panel.batch(index, width), self._model
+        )
+        return models._with(_labels=Labels(self.exog_names))
 
-    def _batches(self) -> Iterator[tuple[Integers, Estimated]]:
-        return ((index, self._with_data(index)) for index in self._panel.groups())
+    def _batches(self, *, small: bool = False) -> Iterator[tuple[Integers, Estimated]]:
+        """They are `small` for work that makes many arrays as large as their data."""
+        for group in self._panel.groups():
+            count = -(-self._panel.length[group].sum() // _SMALL_BATCH) * small
+            for index in np.array_split(group, max(min(count, len(group)), 1)):
+                yield index, self._with_data(index)
 
     def _status(self) -> Integers:
         unseen = np.zeros(len(self), bool)
@@ -102,6 +118,20 @@ class TableFit:
                 unseen[index] = period_unseen(as_fit(part))
         caveats = {Caveat.SEASON_DROPPED: season_dropped(self._estimates)}
         return outcomes(self._estimates.status, caveats | {Caveat.PERIOD_UNSEEN: unseen})
+
+
+def with_data(
+    models: Estimated, panel: TablePanel, batch: Batch, model: ModelSettings
+) -> Estimated:
+    """The models of a batch's series, with the data and the dates that they are to see."""
+    y, exog = usable_values(models, batch.y, model), batch.regressors
+    if isinstance(models, aj.Ensemble):
+        exog = np.where(np.isinf(exog), np.nan, exog) if np.isinf(exog).any() else exog
+        return with_dates(models, panel.dates(batch.series))._with(_data=Panel.of(y, exog))
+    data = Panel.of(y, exog)
+    if model.options.get("outliers"):
+        data = without_shocks(data, np.int32(panel.plan.season_length), NUMPY)
+    return models._with(_data=data)
 
 
 def usable_values(fit: Estimated, y: Floats, model: ModelSettings) -> Floats:
@@ -124,8 +154,10 @@ def fit(
     time_col: str | Sequence[str] | None = None,
     target_col: str | Sequence[str] | None = None,
     exog: str | Sequence[str] | None = None,
+    holidays: str | None = None,
+    events: Any = None,
     freq: str | int | None = None,
-    season_length: int | None = None,
+    season_length: int | Sequence[int] | None = None,
     fill: Literal["missing", "zero"] | None = None,
     end: Any = None,
     rows_as_steps: bool = False,
@@ -149,9 +181,12 @@ def fit(
             "ds", the only dated column or index, or else the names of the columns.
         target_col: By default "y", or the only numeric column. A list makes each column a series,
             which is also the default for a table of dates and numbers alone.
-        exog: The columns of regressors. Last rows without a target give their future values.
+        exog: The columns of regressors, which may hold text. Last rows without a target give their
+            future values.
+        holidays: A country such as "US", a region such as "DE-BY", or a column of such codes.
+        events: A table of past and future events, with the time column, `event` and any ids.
         freq: Y, Q, M, W, D, B, h, min or s, with any count in front. By default it is inferred.
-        season_length: By default it follows from the frequency.
+        season_length: One, or several for an ensemble. By default seasons follow the calendar.
         fill: What a period without a row holds: a "missing" value, the default, or "zero".
         end: A date, or "last" for the table's, at which all series end. By default, each its own.
         rows_as_steps: Take each row as one step, so that a day without trading is no gap. If the
@@ -169,7 +204,12 @@ def fit(
     roles = {"id_col": id_col, "time_col": time_col, "target_col": target_col, "exog": exog}
     layout = {"freq": freq, "season_length": season_length, "fill": fill, "end": end}
     layout |= {"rows_as_steps": rows_as_steps, "blank_exog": blank_exog}
-    options |= {"model": model, "non_negative": non_negative}
+    options |= {
+        "model": model,
+        "non_negative": non_negative,
+        "holidays": holidays,
+        "events": events,
+    }
     setup, source = Setup.read(order, seasonal_order, roles | layout | options), as_source(df)
     columns = setup.columns(source)
     return fit_panel(setup.panel(source, columns), columns, setup.model, progress)
@@ -178,7 +218,7 @@ def fit(
 def fit_panel(
     panel: TablePanel, columns: Columns, model: ModelSettings, progress: bool
 ) -> TableFit:
-    work = functools.partial(model.fit, season_length=panel.plan.season_length, progress=progress)
+    work = functools.partial(model.fit, panel, progress=progress)
     return TableFit(panel, columns, model, in_order(estimate(panel, None, work)))
 
 
@@ -194,6 +234,7 @@ def estimate(
 
 
 def without_data(whole: Estimated) -> Estimated:
+    whole = with_dates(whole, None) if isinstance(whole, aj.Ensemble) else whole
     empty = np.zeros((len(whole), 0, whole._data.regressors))
     return whole._with(_data=Panel.of(np.zeros((len(whole), 0)), empty))
 

@@ -44,7 +44,8 @@ def forecast(
     Args:
         df: A table as for `fit`, a Dask frame, or the result of `fit`.
         horizon: The number of periods.
-        order, seasonal_order, progress, **settings: As for `fit`.
+        order, seasonal_order, progress, **settings: As for `fit`. A fit takes only further
+            `events`.
         level: That of the interval, or several.
         future: A table of the regressors' future values, matched by id, date and name. Without an
             id column, all series share them.
@@ -97,6 +98,7 @@ def forecast(
 
     ahead = None if future is None or _dask.is_dask(df) else as_source(future, "future")
     if isinstance(df, TableFit):
+        df = df._with_events(settings.pop("events", None))
         if given := [*settings, *(["order"] if (order, seasonal_order) != (None, None) else [])]:
             raise TypeError(f"The models are fitted already, so leave `{given[0]}` out.")
         return tabulate(df, *find_future(df._panel, df._columns, horizon, ahead))
@@ -107,11 +109,12 @@ def forecast(
         ),
         _dask.head(df),
     )
-    columns = setup.columns(head)
+    columns = _dask.with_categories(df, setup.columns(head))
 
     def run(source: Source, plan: Plan | None, ahead: Source | None) -> Any:
         panel = setup.panel(source, columns, plan)
-        known = find_future(panel, columns, horizon, ahead)  # A fault here should not cost a fit.
+        # A fault here should not cost a fit.
+        known = find_future(panel, columns, horizon, ahead, plan is None)
         return tabulate(fit_panel(panel, columns, setup.model, progress and plan is None), *known)
 
     if _dask.is_dask(df):

@@ -11,18 +11,20 @@ from arimajax.frames._output import ResultTable
 from arimajax.frames._panel import TablePanel
 from arimajax.frames._rows import Floats, Rows, name_series
 from arimajax.frames._setup import settle_blanks
-from arimajax.frames._source import Source
+from arimajax.frames._source import Source, say
 
 # The stamps, (series, horizon), and the regressors, (series, horizon, k).
 Future = tuple[Integers, Floats]
 
 
-def find_future(panel: TablePanel, columns: Columns, horizon: int, table: Source | None) -> Future:
+def find_future(
+    panel: TablePanel, columns: Columns, horizon: int, table: Source | None, whole: bool = True
+) -> Future:
     """From the rows after each series' history, and from `table`, which has the last word."""
     ResultTable(panel.rows).check_size(horizon)
     rows, steps = panel.rows, np.arange(1, horizon + 1)
     stamps = panel.stamps(steps)
-    exog = np.full((*stamps.shape, len(columns.exog)), np.nan)
+    exog = np.full((*stamps.shape, len(columns.regressors)), np.nan)
     if not columns.exog and table is None:
         return stamps, exog
     if not columns.exog and not panel.plan.rows_as_steps:
@@ -39,14 +41,21 @@ def find_future(panel: TablePanel, columns: Columns, horizon: int, table: Source
             stamps[found] = source.dates[source.date[row[found]]]
 
     # A series without any value has no forecast to spoil.
-    lacking = ~known & (rows.total(~np.isnan(rows.y) & (panel.step <= 0)) > 0)[:, None]
+    valued = rows.total(~np.isnan(rows.y) & (panel.step <= 0)) > 0
+    lacking = ~known & valued[:, None]
     if lacking.any():
         first, step = np.argwhere(lacking)[0].tolist()
-        raise ValueError(
+        problem = (
             f"No row gives the future of {name_series(rows.keys, first)} at "
-            f"{rows.clock.show(stamps[first, step])} ({lacking.any(1).sum():,} series in all). "
-            "Pass the regressors in `future` or in rows without a target, or shorten `horizon`."
+            f"{rows.clock.show(stamps[first, step])} ({lacking.any(1).sum():,} series in all)."
         )
+        # A part of a table cannot tell whether the other parts have their plans.
+        if whole and lacking.any(1)[valued].all():
+            raise ValueError(
+                f"{problem} Pass the regressors in `future` or in rows without a target, or "
+                "shorten `horizon`."
+            )
+        say(problem + " Those periods get a status, and no forecast." * bool(columns.exog))
     return stamps, exog
 
 
@@ -55,7 +64,7 @@ def _read(panel: TablePanel, columns: Columns, table: Source) -> list[tuple[Rows
     keys, table = panel.rows.keys, called_as(table, columns, panel.rows.clock)
     ids = tuple(name for name in keys.columns if name in table.frame.columns)
     rows = read_further(table, columns._replace(ids=ids, targets=()), panel.rows, None, ())
-    rows = settle_blanks(rows, columns.exog, panel.plan.blank_exog)
+    rows = settle_blanks(rows, columns.regressors, panel.plan.blank_exog)
     if not ids or not len(rows):
         return [(rows, np.zeros(len(panel.rows), int))] if len(rows) else []
     wanted, offered, both = unite(keys.select(*ids), rows.keys)

@@ -53,7 +53,9 @@ def read_further(table: Source, like: Columns, old: Rows, time: Names, targets: 
             f"The model forecasts {listed(like.targets, 3)}, which the new rows lack. If they hold "
             f"the same quantity, pass the column{'s' * bool(like.label)} to `target_col`."
         )
-    new = read_rows(table, columns._replace(label=columns.label and like.label))
+    new = read_rows(
+        table, columns._replace(label=columns.label and like.label, categories=like.categories)
+    )
     known, given = (_TIMES[(x.clock.kind != "integer") + bool(x.clock.zone)] for x in (old, new))
     if len(new) and len(old) and known != given:
         raise ValueError(f"The model's times are {known}, but the new ones are {given}.")

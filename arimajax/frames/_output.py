@@ -35,7 +35,11 @@ class ResultTable:
 
     def build(self, each: int | Integers, columns: Mapping[str, Any], time: str = "") -> Any:
         """The ids, `each` times, and then the columns. That without a name is the `time`."""
-        keys, series = self.rows.keys, np.repeat(np.arange(len(self.rows)), each)
+        return self.of_series(np.repeat(np.arange(len(self.rows)), each), columns, time)
+
+    def of_series(self, series: Integers, columns: Mapping[str, Any], time: str = "") -> Any:
+        """The same, with a row for each of these series."""
+        keys = self.rows.keys
         found = {name: keys.get_column(name)[series] for name in keys.columns}
         for name, x in columns.items():
             if isinstance(x, np.ndarray):

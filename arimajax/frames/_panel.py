@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from arimajax._calendar.almanac import Almanac, Dates, Schedule
 from arimajax._calendar.calendar import DAY_RULES, Calendar, rules_followed, split
 from arimajax._calendar.clock import DAY, Integers
+from arimajax._calendar.seasons import has_seasons
+from arimajax._ensemble.fit import read_lengths
 from arimajax._model.orders import MAX_SEASON
 from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer
 from arimajax.frames._frequency import Evidence, find_calendar
 from arimajax.frames._numbering import number_rows, take
+from arimajax.frames._occasions import Occasions
 from arimajax.frames._rows import Floats, Rows, name_series
 from arimajax.frames._source import say
 
@@ -37,11 +41,13 @@ class Plan(NamedTuple):
     rows_as_steps: bool
     blank_exog: str | None
     latest: int | None
+    longer: tuple[int, ...] = ()  # The lengths of further seasons.
 
     @classmethod
     def make(cls, evidence: Evidence, layout: dict[str, Any]) -> "Plan":
         """`frames.fit` describes the settings."""
         freq, season, fill, end, steps, blanks = map(layout.get, LAYOUT)
+        season, longer = read_lengths(season)
         as_choice(fill, "`fill`", (None, "missing", "zero"))
         if steps and fill == "zero":
             raise ValueError("With `rows_as_steps` no period is skipped, so leave `fill` out.")
@@ -51,7 +57,7 @@ class Plan(NamedTuple):
             say("A skipped holiday would shift a season, so there is none. See `season_length`.")
             usual = 1
         season = as_integer(usual if season is None else season, "`season_length`", 1, MAX_SEASON)
-        plan = cls(calendar, season, fill, end, bool(steps), blanks, latest)
+        plan = cls(calendar, season, fill, end, bool(steps), blanks, latest, longer)
         if len(evidence.dates):
             say(f"{'Inferred f' if freq is None else 'F'}requency: {plan}.", freq is None)
         return plan
@@ -59,13 +65,17 @@ class Plan(NamedTuple):
     def __str__(self) -> str:
         steps = ", each row a step" if self.rows_as_steps else ""
         season = f"season length {self.season_length}" if self.season_length > 1 else "no season"
-        return f"{self.calendar}{steps}, {season}"
+        return f"{self.calendar}{steps}, {season}{''.join(f' and {x}' for x in self.longer)}"
 
 
 class Batch(NamedTuple):
     series: Integers
     y: Floats
     exog: Floats | None
+
+    @property
+    def regressors(self) -> Floats:
+        return np.zeros((*self.y.shape, 0)) if self.exog is None else self.exog
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +97,7 @@ class TablePanel:
     last: Integers
     day: Integers
     time: Integers
+    occasions: Occasions = dataclasses.field(default_factory=Occasions)
 
     @property
     def skipped(self) -> Integers:
@@ -108,6 +119,38 @@ class TablePanel:
         # Most series share their dates, so each kind is worked out once.
         kind, one = number_rows([x[:, 0] for x in (last, day, time)])
         return calendar.stamps(last[one] + steps * calendar.every, day[one], time[one])[kind]
+
+    def dates(self, index: Integers) -> Dates | None:
+        """What an ensemble needs to know of these series' dates, if anything."""
+        plan, calendar, occasions = self.plan, self.plan.calendar, self.occasions
+        usual = plan.season_length == calendar.season_length and not plan.rows_as_steps
+        seasonal = usual and has_seasons(calendar)
+        if not (seasonal or occasions) or not len(index):
+            return None
+        number, kinds = occasions.of_series(self.rows.keys, index)
+        last, day, time = (x[index] for x in (self.last, self.day, self.time))
+        schedule, examples = number_rows([last % calendar.every, day, time, number])
+        schedules = tuple(
+            Schedule(int(last[x]), int(day[x]), int(time[x]), *kinds[number[x]]) for x in examples
+        )
+        almanac = Almanac(calendar, seasonal, occasions.events.get((), ()), schedules)
+        return Dates(almanac, schedule, (last - last[examples][schedule]) // calendar.every)
+
+    def keeping(self, occasions: Occasions) -> "TablePanel":
+        """With these holidays and events, if it has dates that they can fall on."""
+        if occasions and self.plan.rows_as_steps:
+            raise ValueError(
+                "Holidays and events follow the calendar, so leave `rows_as_steps` out."
+            )
+        if (
+            len(self.rows)
+            and self.plan.calendar.unit == "step"
+            and (occasions.regions or occasions.column)
+        ):
+            raise ValueError(
+                "Time is counted in whole numbers, so `holidays` has no dates to go by."
+            )
+        return dataclasses.replace(self, occasions=occasions)
 
     def times(self, index: int, length: int) -> Integers:
         """The last periods of one series, as numbers or as local times."""

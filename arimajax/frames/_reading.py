@@ -9,6 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from arimajax._calendar.clock import COUNTED, DAY, HOUR, Clock, Integers, as_stamps
+from arimajax.frames._categories import indicators
 from arimajax.frames._columns import Columns
 from arimajax.frames._dates import is_date, read_dates, read_numbers_as_times
 from arimajax.frames._numbering import factorize, number_series, rank, sort_rows, take
@@ -22,15 +23,26 @@ _JOINS = {"quarter": " q{}", "qtr": " q{}", "week": " w{}", "doy": " j{}", "dayo
 _JOINS |= dict.fromkeys(("hour", "hr"), " {}:00") | dict.fromkeys(("minute", "min"), ":{:0>2}")
 
 
-def read_rows(source: Source, columns: Columns, steps: bool = False) -> Rows:
-    """Without targets, the values are all missing. With `steps`, any time column will do."""
+def read_rows(
+    source: Source, columns: Columns, steps: bool = False, *, repeated: bool = False
+) -> Rows:
+    """Without targets, the values are all missing. With `steps`, any time column will do.
+
+    A series may have a date twice only if that is allowed to be `repeated`.
+    """
     size, width = len(source.frame), len(columns.targets)
     series, keys = number_series(_read_ids(source, columns.ids), size)
     count = len(keys) if columns.ids else min(size, 1)
-    numbers = source.numbers([*columns.targets, *columns.exog], one_scale=columns.across)
+    text = dict(columns.categories)
+    numeric = [name for name in columns.exog if name not in text]
+    numbers = source.numbers([*columns.targets, *numeric], one_scale=columns.across)
+    regressors = {name: [x] for name, x in zip(numeric, numbers[width:], strict=True)}
+    regressors |= {name: indicators(source, name, x, bool(width)) for name, x in text.items()}
     values = numbers[:width] or [np.full(size, np.nan)]
     y = np.concatenate(values) if len(values) > 1 else values[0]
-    exog = np.column_stack(numbers[width:]) if columns.exog else np.empty((size, 0))
+    exog = np.column_stack(
+        [np.empty((size, 0)), *(x for name in columns.exog for x in regressors[name])]
+    )
     exog = np.tile(exog, (len(values), 1)) if len(values) > 1 else exog
 
     own = np.tile(series, width) if columns.across else series
@@ -55,7 +67,7 @@ def read_rows(source: Source, columns: Columns, steps: bool = False) -> Rows:
 
     order, starts, date, repeats = sort_rows(own, date, count, len(dates))
     rows = Rows(keys, starts, clock, dates, date, take(y, order), take(exog, order))
-    if not len(repeats):
+    if repeated or not len(repeats):
         return rows
     if steps and not columns.across and (source.is_file or columns.ids or not columns.ignored):
         say(f"{len(repeats):,} time(s) are repeated, so rows are taken in their order.")

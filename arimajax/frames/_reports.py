@@ -11,6 +11,7 @@ from arimajax._evaluate.concerns import concerns
 from arimajax._evaluate.inference import Method
 from arimajax._model.mixed import structure_of
 from arimajax._model.params import ARMA_LEAVES
+from arimajax._runtime.precision import NUMPY
 from arimajax.frames._fitting import TableFit, as_table_fit
 from arimajax.frames._numbering import number_rows
 from arimajax.frames._output import ResultTable, gather, structure
@@ -73,7 +74,8 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
     """A row for each coefficient: `term`, `estimate`, `std_error` and `estimated`.
 
     A regressor's term is its name. `estimated` is false where it was dropped as redundant.
-    The rows of an ensemble begin with the `member` and its `weight`.
+    The rows of an ensemble begin with the `member` and its `weight`. Where regressors multiply a
+    series, the member "multiplier" has the logarithm of what one unit of each multiplies it by.
 
     Args:
         fit: From `frames.fit`.
@@ -97,10 +99,23 @@ def coefficients(fit: TableFit, method: Method = "hessian") -> Any:
                 member = np.full(len(series), place)
                 columns = {"member": member, "weight": part.weights[series, place], **columns}
             parts.append((index[series], columns))
+        if isinstance(part, aj.Ensemble) and fit.exog_names:
+            slopes = part._prepared(part._exog[:, :0], NUMPY)[0].details.slopes
+            series, column = np.nonzero(slopes)
+            same = {
+                "member": len(part._names),
+                "weight": 1.0,
+                "std_error": np.nan,
+                "estimated": True,
+            }
+            columns = {name: np.full(len(series), x) for name, x in same.items()}
+            columns |= {"term": len(terms) + column, "estimate": slopes[series, column]}
+            terms += fit.exog_names
+            parts.append((index[series], columns))
     found = gather(parts)
     found["term"] = table.words(terms, found["term"])
     if isinstance(fit._estimates, aj.Ensemble):
-        found["member"] = table.words(fit._estimates._names, found["member"])
+        found["member"] = table.words([*fit._estimates._names, "multiplier"], found["member"])
     counts = np.bincount(np.concatenate([series for series, _ in parts]), minlength=len(fit))
     return table.build(counts, found)
 

@@ -7,11 +7,23 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import arimajax as aj
-from arimajax._ensemble.fit import NonNegative, read_non_negative, refuse_others
+from arimajax._ensemble.fit import (
+    SETTINGS,
+    NonNegative,
+    read_combination,
+    read_non_negative,
+    refuse_others,
+)
+from arimajax._estimate.fit import fit_model
 from arimajax._estimate.warning import Mask
+from arimajax._filter.panel import Panel
 from arimajax._runtime.inputs import as_choice
+from arimajax._runtime.labels import Labels
+from arimajax._runtime.precision import NUMPY
+from arimajax.frames._categories import find_categories
 from arimajax.frames._columns import Columns, find_columns
 from arimajax.frames._frequency import Evidence
+from arimajax.frames._occasions import Occasions
 from arimajax.frames._panel import LAYOUT, Batch, Plan, TablePanel, lay_out
 from arimajax.frames._reading import read_rows
 from arimajax.frames._rows import Rows
@@ -48,12 +60,14 @@ class ModelSettings(NamedTuple):
         # A setting that is None asks for nothing, such as no Box-Cox transformation.
         own = [name for name, x in options.items() if name not in _OF_A_BACKTEST and x is not None]
         if order is None and kind is None:
-            kind = "ensemble" if options.get("pooled") or set(own) <= {"pooled"} else "search"
+            kind = "ensemble" if options.get("pooled") or set(own) <= set(SETTINGS) else "search"
         if kind == "ensemble":
             refuse_others(own)
             options = {name: x for name, x in options.items() if name in (*own, *_OF_A_BACKTEST)}
         elif options.pop("pooled", False):
             raise ValueError("`pooled` is for the ensemble, so leave it or the other model out.")
+        elif options.pop("shocks", False):
+            raise ValueError("`shocks` is for the ensemble. The search has `outliers`.")
         return cls(order, seasonal_order, options, kind, read_non_negative(rule))
 
     def seasonal(self, season_length: int) -> Any:
@@ -64,12 +78,15 @@ class ModelSettings(NamedTuple):
             raise ValueError("These dates suggest no season. Pass `season_length`.")
         return *self.seasonal_order, season_length
 
-    def fit(self, batch: Batch, season_length: int, progress: bool) -> Estimated:
+    def fit(self, panel: TablePanel, batch: Batch, progress: bool) -> Estimated:
         options = {"exog": batch.exog, "progress": progress, **self.options}
+        season_length = panel.plan.season_length
         if self.kind == "ensemble":
-            return aj.ensemble_fit(
-                batch.y, season_length, non_negative=self.non_negative, **options
-            )
+            lengths, dates = (season_length, *panel.plan.longer), panel.dates(batch.series)
+            model = read_combination(lengths, self.non_negative, **self.options)
+            model = dataclasses.replace(model, almanac=dates.almanac if dates else None)
+            data = Panel.of(batch.y, batch.regressors).knowing(given=dates.given if dates else {})
+            return fit_model(model, data, NUMPY, Labels(), progress)
         if self.kind == "search":
             return aj.auto_fit(batch.y, season_length, **options)
         return aj.fit(batch.y, self.order, self.seasonal(season_length), **options)
@@ -84,28 +101,43 @@ class Setup(NamedTuple):
     roles: dict[str, Any]
     layout: dict[str, Any]
     model: ModelSettings
+    holidays: str | None
+    events: Any
 
     @classmethod
     def read(cls, order: Any, seasonal_order: Any, settings: dict[str, Any]) -> "Setup":
         options = dict(settings)
         roles = {name: options.pop(name, None) for name in _ROLES}
         layout = {name: options.pop(name, None) for name in LAYOUT}
+        holidays, events = options.pop("holidays", None), options.pop("events", None)
         if np.shape(seasonal_order) == (4,) and seasonal_order[3] > 1:
             season = layout["season_length"] = layout["season_length"] or seasonal_order[3]
             as_choice(season, "With this `seasonal_order`, `season_length`", [seasonal_order[3]])
         for name, value in options.items():
             if np.ndim(value) and name != "future_exog":
                 raise ValueError(f"For a table, {name} must be one value for all series.")
-        return cls(roles, layout, ModelSettings.read(order, seasonal_order, options))
+        model = ModelSettings.read(order, seasonal_order, options)
+        several = np.size(layout["season_length"]) > 1
+        if model.kind != "ensemble" and (several or holidays is not None or events is not None):
+            raise ValueError(
+                "Holidays, events and several seasons are for the ensemble. Leave them out, or else "
+                "the order or the settings of the search."
+            )
+        return cls(roles, layout, model, holidays, events)
 
     def columns(self, source: Source) -> Columns:
-        return find_columns(source, **self.roles, steps=self.layout["rows_as_steps"])
+        found = find_columns(source, **self.roles, steps=self.layout["rows_as_steps"])
+        return found._replace(categories=find_categories(source, found.exog))
 
     def panel(self, source: Source, columns: Columns, plan: Plan | None = None) -> TablePanel:
         """Without a plan, the source is the whole table."""
         rows = read_rows(source, columns, self.layout["rows_as_steps"] and plan is None)
-        rows = settle_blanks(rows, columns.exog, self.layout["blank_exog"])
-        return lay_out(rows, plan or Plan.make(Evidence.of(rows), self.layout))
+        rows = settle_blanks(rows, columns.regressors, self.layout["blank_exog"])
+        panel = lay_out(rows, plan or Plan.make(Evidence.of(rows), self.layout))
+        occasions = Occasions.of(self.holidays, source).with_regions(source, columns.ids)
+        return panel.keeping(
+            occasions.with_events(self.events, columns, rows.keys, panel.rows.clock)
+        )
 
 
 def settle_blanks(rows: Rows, names: Sequence[str], meaning: str | None) -> Rows:

@@ -66,6 +66,10 @@ class Source:
     def numbers(self, names: Sequence[str], one_scale: bool = False) -> list[Floats]:
         return [_as_floats(self.frame[name]) for name in names]
 
+    def reads_as_numbers(self, name: str) -> bool:
+        """Whether a column that holds words is one of numbers all the same."""
+        return False
+
     def refusal(self, name: str, bad: BadCells) -> ValueError:
         """`bad.wrong` flags the rows."""
         row = int(np.argmax(bad.wrong))

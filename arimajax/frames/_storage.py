@@ -1,6 +1,5 @@
 """A `TableFit` as the extras of a saved fit. `docs/tables.md` describes them."""
 
-import dataclasses
 import importlib.util
 import json
 from typing import Any
@@ -9,11 +8,11 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from arimajax._calendar.calendar import Calendar
-from arimajax._calendar.clock import Clock
 from arimajax._maintain import storage
 from arimajax._runtime.inputs import as_choice
 from arimajax.frames._columns import Columns
 from arimajax.frames._fitting import TableFit, as_table_fit, without_data
+from arimajax.frames._occasions import Occasions
 from arimajax.frames._panel import Plan, lay_out
 from arimajax.frames._rows import Rows
 from arimajax.frames._setup import ModelSettings
@@ -44,6 +43,7 @@ def save(path: storage.Path, fit: TableFit) -> None:
         "ids": {x.name: (x if x.name in plain else x.cast(nw.String)).to_list() for x in ids},
         "columns": fit._columns._asdict(),
         "plan": plan._asdict() | {"calendar": vars(plan.calendar)},
+        "occasions": panel.occasions.to_json(),
         "model": fit._model._asdict(),
     }
     extras = {name: getattr(rows, name) for name in _ARRAYS}
@@ -76,8 +76,7 @@ def load(path: storage.Path, backend: str | None = None) -> TableFit:
 
 
 def _build(header: Any, extras: dict[str, Any], estimates: Any, backend: Any) -> TableFit:
-    calendar = Calendar(**_with_tuples(header["plan"]["calendar"]))
-    calendar = dataclasses.replace(calendar, clock=Clock(*calendar.clock))
+    calendar = Calendar.from_json(header["plan"]["calendar"])
     installed = filter(importlib.util.find_spec, sorted(_BACKENDS, key=header["backend"].__ne__))
     backend = backend or next(installed, "pandas")
     keys = nw.from_dict(header["ids"], backend=backend)
@@ -86,7 +85,9 @@ def _build(header: Any, extras: dict[str, Any], estimates: Any, backend: Any) ->
         raise ValueError("its ids and models do not belong together.")
     # Format 1 had no `blank_exog`, `latest` or `parts`.
     plan = {"blank_exog": None} | header["plan"] | {"calendar": calendar, "latest": rows.latest()}
-    panel = lay_out(rows, Plan(**plan), quiet=True)
+    panel = lay_out(rows, Plan(**_with_tuples(plan)), quiet=True)
+    if "occasions" in header:
+        panel = panel.keeping(Occasions.from_json(header["occasions"]))
     columns = Columns(**_with_tuples({"parts": [header["columns"]["time"]]} | header["columns"]))
     # Before format 3, a model without an order was the search.
     kind = "search" if header["model"]["order"] is None else None
@@ -95,7 +96,10 @@ def _build(header: Any, extras: dict[str, Any], estimates: Any, backend: Any) ->
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(x) if isinstance(x, list) else x for name, x in fields.items()}
+    def frozen(x: Any) -> Any:
+        return tuple(map(frozen, x)) if isinstance(x, list) else x
+
+    return {name: frozen(x) for name, x in fields.items()}
 
 
 def _plain(value: Any) -> Any:

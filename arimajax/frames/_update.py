@@ -7,14 +7,16 @@ import numpy as np
 
 import arimajax as aj
 from arimajax._calendar.clock import COUNTED, Integers
+from arimajax._ensemble.components import shocks_in
 from arimajax._estimate.status import is_ok
 from arimajax._estimate.warning import Mask
+from arimajax._runtime.precision import NUMPY
 from arimajax.frames._columns import Columns
-from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, usable_values
+from arimajax.frames._fitting import TableFit, as_table_fit, estimate, in_order, with_data
 from arimajax.frames._matching import called_as, read_further, unite
 from arimajax.frames._numbering import sort_rows
 from arimajax.frames._panel import Batch, TablePanel, lay_out
-from arimajax.frames._rows import Frame, Rows
+from arimajax.frames._rows import Frame, Rows, name_series
 from arimajax.frames._setup import Estimated, settle_blanks
 from arimajax.frames._source import Source, as_source, say
 
@@ -26,6 +28,7 @@ def update(
     refit: bool = False,
     search: bool = False,
     erase: bool = False,
+    events: Any = None,
     end: Any = None,
     time_col: Any = None,
     target_col: Any = None,
@@ -38,6 +41,7 @@ def update(
     date is known already, a new value replaces the old one and an empty one does not. But it
     does take back a series' last values if a skipped period cuts them off, as a mistyped date does.
     A value that a series' model cannot take, such as a zero under a logarithm, counts as missing.
+    An ensemble reports new values that are far outside their intervals, and is not thrown by them.
 
     Args:
         fit: From `frames.fit`.
@@ -45,6 +49,7 @@ def update(
         refit: Estimate all parameters again, with each series' own orders.
         search: Choose the orders anew as well. For an ensemble it is the same as `refit`.
         erase: Let every empty value erase the one that is known for its date.
+        events: Further ones, as for `frames.fit`.
         end: As for `frames.fit`. If `fit` has a common end, the default is "last".
         time_col, target_col, blank_exog: As for `frames.fit`, if they have changed.
         progress: Show a progress bar.
@@ -57,7 +62,7 @@ def update(
              ds  forecast
         0  2025       4.0
     """
-    before, plan = as_table_fit(fit)._panel, fit._panel.plan
+    before, plan = as_table_fit(fit)._with_events(events)._panel, fit._panel.plan
     if not len(fit):
         raise ValueError("This fit has no series, and so no calendar. Fit the new table instead.")
     table, old = called_as(as_source(df), fit._columns, before.rows.clock), fit._columns
@@ -72,14 +77,21 @@ def update(
     if end is None and plan.end is not None and latest is not None:
         stamp = latest if plan.end == plan.latest else max(plan.end, latest)
     panel = lay_out(rows, plan._replace(end=stamp, latest=latest))
+    panel = panel.keeping(before.occasions.with_regions(table, old.ids))
     season, source, refused = panel.plan.season_length, np.full(len(rows), -1), []
     source[places] = np.arange(len(places))
 
     def carry_on(batch: Batch) -> Estimated:
         models = fit._estimates[source[batch.series]]
-        y = usable_values(models, batch.y, fit._model)
+        models = with_data(models, panel, batch, fit._model)
+        y = models._y
         refused.append(0 if y is batch.y else np.isnan(y).sum() - np.isnan(batch.y).sum())
         applied = aj.apply(models, y, exog=batch.exog)
+        if isinstance(applied, aj.Ensemble):
+            added = (
+                panel.last[batch.series] - before.last[source[batch.series]]
+            ) // plan.calendar.every
+            _report_shocks(panel, batch, applied, added)
         if search and isinstance(applied, aj.Fit):
             return aj.refit(applied, search=True, season_length=season, progress=progress)
         return aj.refit(applied, progress=progress) if refit or search else applied
@@ -93,8 +105,24 @@ def update(
     if len(fresh):
         added = len(rows) - len(places)
         say(f"Fitting {added:,} new series, and {len(fresh) - added:,} that had no usable model.")
-        parts += estimate(panel, fresh, lambda batch: fit._model.fit(batch, season, progress))
+        parts += estimate(panel, fresh, lambda batch: fit._model.fit(panel, batch, progress))
     return dataclasses.replace(fit, _panel=panel, _estimates=in_order(parts))
+
+
+def _report_shocks(panel: TablePanel, batch: Batch, models: aj.Ensemble, added: Integers) -> None:
+    """Those among the periods that were `added` to each series."""
+    found = shocks_in(models, int(added.max(initial=0)), NUMPY)
+    steps = np.arange(1 - found.score.shape[1], 1)
+    scores = np.where(steps > -added[:, None], abs(found.score), 0)
+    if count := np.count_nonzero(scores):
+        row, column = np.unravel_index(scores.argmax(), scores.shape)
+        series, step = batch.series[row], steps[column]
+        date = panel.rows.clock.show(panel.stamps(np.array([step]), [series])[0, 0])
+        say(
+            f"{count:,} new value(s) are far outside their intervals, most of all "
+            f"{batch.y[row, step - 1]:,.6g} in {name_series(panel.rows.keys, series)} at {date}, where "
+            f"{found.expected[row, column]:,.4g} was expected. See `anomalies`."
+        )
 
 
 def _is_estimated(models: Estimated) -> Mask:

@@ -13,10 +13,11 @@ except ModuleNotFoundError as error:
 from arimajax.plot._backtests import backtest
 from arimajax.plot._fits import fitted, forecast, grid, residuals, roots
 from arimajax.plot._series import correlations, decomposition, differences
-from arimajax.plot._tables import table
+from arimajax.plot._tables import components, table
 
 __all__ = [
     "backtest",
+    "components",
     "correlations",
     "decomposition",
     "differences",

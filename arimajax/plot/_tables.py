@@ -1,4 +1,4 @@
-"""The plot of a table's series, each on its own dates."""
+"""Plots of a table's series, each on its own dates."""
 
 import math
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from arimajax._evaluate.summary import model_name
 from arimajax._predict.in_sample import fitted
-from arimajax.plot._axes import MODEL, first_shown, line, panels, time_axis, title
+from arimajax.plot._axes import DATA, MODEL, first_shown, line, panels, time_axis, title
 
 if TYPE_CHECKING:
     from narwhals.stable.v2.typing import IntoDataFrame
@@ -54,4 +54,32 @@ def table(fit: "TableFit", forecasts: "IntoDataFrame | None" = None) -> Figure:
             ax.fill_between(later, *limits, color=MODEL, alpha=0.16, linewidth=0)
     for ax in axes.flat[len(keys) :]:
         ax.remove()
+    return figure
+
+
+def components(fit: "TableFit", parts: "IntoDataFrame", *key: object) -> Figure:
+    """One series with its forecast, and below it a panel for each of its components.
+
+    Args:
+        fit: From `frames.fit`.
+        parts: What `frames.components` made of that fit.
+        *key: The id of the series. By default it is the first.
+    """
+    import narwhals.stable.v2 as nw  # noqa: PLC0415 (only tables need it)
+
+    ids, rows = nw.from_native(fit.ids, eager_only=True), nw.from_native(parts, eager_only=True)
+    index, (name, past, _) = fit._index_of(key), fit.series(*key)
+    for column in ids.columns:
+        rows = rows.filter(nw.col(column) == ids.item(index, column))
+    dates, *columns = rows.drop(ids.columns).iter_columns()
+    times = time_axis(np.array(dates.to_list()), len(rows))
+    y, mean, *effects = ((x.name, np.array(x.to_list(), float)) for x in columns)
+    effects = [x for x in effects if np.any(abs(x[1]) > 0)]
+    figure, axes = panels(1 + len(effects), 1, (10, 2.5 + 1.3 * len(effects)), sharex=True)
+    line(axes[0, 0], times, y[1])
+    for ax, (label, values) in zip(axes.flat, [mean, *effects], strict=True):
+        line(ax, times, values, MODEL)
+        title(ax, label)
+        ax.axvline(past[-1], color=DATA, linewidth=0.6, linestyle=":")
+    figure.suptitle(name, parse_math=False)
     return figure
