@@ -101,11 +101,10 @@ def holiday_terms(calendar: Calendar, periods: Periods, region: str) -> list[Ter
 
     feasts = [x for x in public if "observed" not in x.name]
     if pace.day < 1:
-        named = [*others, *feasts]
-        if calendar.unit == "month":  # The others are part of the season.
-            named = [x for x in named if x.name in _moving(region, calendar.every)]
-        before = moved(named, -7) if pace.week == 1 else []
-        return [Term("holidays", periods.codes([*before, *named]), rules)]
+        months = calendar.every if calendar.unit == "month" else 0
+        moving = [x for x in (*others, *feasts) if x.name in _moving(region, months)]
+        before = moved(moving, -7) if pace.week == 1 else []
+        return [Term("holidays", periods.codes([*before, *moving]), rules)]
 
     weekend = np.isin(weekday_of(days), list(find_region(region).weekend))
     day_off = (periods.codes(public) > 0) * (1 + weekend + 2 * (time // HOUR))
@@ -151,9 +150,14 @@ def _holidays(region: str, years: range) -> tuple[list[Event], list[Event]]:
 
 @functools.cache
 def _moving(region: str, months: int) -> set[str]:
-    """The feasts that do not always fall in the same period of the year."""
+    """The feasts that do not keep to one period of so many months, or with 0 to one date.
+
+    The others are part of the season.
+    """
     public, others = _holidays(region, _USUAL_YEARS)
     events = [*public, *others]
-    periods = months_of(split(np.array([x.start for x in events], int))[0]) % 12 // months
-    first = dict(zip((x.name for x in events), periods, strict=True))
-    return {x.name for x, period in zip(events, periods, strict=True) if first[x.name] != period}
+    days = split(np.array([x.start for x in events], int))[0]
+    month, day = months_of(days) % 12, (days - days.astype("M8[M]")).astype(int)
+    periods = month // months if months else 31 * month + day
+    last = dict(zip((x.name for x in events), periods, strict=True))
+    return {x.name for x, period in zip(events, periods, strict=True) if last[x.name] != period}

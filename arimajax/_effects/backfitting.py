@@ -11,7 +11,7 @@ from arimajax._calendar.terms import Rules
 from arimajax._effects.moving import moving_mean
 from arimajax._effects.profiles import find_profile
 from arimajax._effects.scale import least_squares
-from arimajax._effects.shocks import KINDS, SHIFT, SPIKE, Shocks, effect_of, find_shocks
+from arimajax._effects.shocks import KINDS, SHIFT, SPIKE, Findings, Sample, effect_of, find_shocks
 from arimajax._runtime.loops import at
 
 # Effects are estimated this often, and shocks are sought before and after each time.
@@ -20,17 +20,6 @@ _ROUNDS = 2
 _PASSES = 2
 # The level that regressors are compared with is a mean of this many steps.
 _WINDOW = 27
-
-
-class Sample(NamedTuple):
-    """Series on their working scale. Time comes before any columns, and lanes are last."""
-
-    z: Array
-    x: Array  # The regressors, centred and scaled. Both are 0 where the series is not `seen`.
-    seen: Array
-    telling: Array  # The steps that show how much the series usually moves.
-    logs: Array
-    seeking: Array  # Whether shocks are looked for.
 
 
 class Effects(NamedTuple):
@@ -42,13 +31,13 @@ class Effects(NamedTuple):
         return jnp.sum(self.terms, axis=0)[: len(x)] + jnp.sum(x * self.slopes, axis=1)
 
 
-def backfit(sample: Sample, codes: Array, rules: Rules, size: int) -> tuple[Effects, Shocks]:
+def backfit(sample: Sample, codes: Array, rules: Rules, size: int) -> tuple[Effects, Findings]:
     """Given the `codes` (term, time + horizon, lane), which are below `size`."""
-    z, x, seen, telling, _, seeking = sample
+    z, x = sample[:2]
     several = jnp.sum(rules.window > 0, axis=0) + jnp.any(x != 0, axis=(0, 1)) > 1
     passes = jnp.where(several, _PASSES, 1)
 
-    def one_round(index: Array, carry: tuple[Effects, Shocks]) -> tuple[Effects, Shocks]:
+    def one_round(index: Array, carry: tuple[Effects, Findings]) -> tuple[Effects, Findings]:
         def one_pass(turn: Array, old: Effects) -> Effects:
             new = _estimate(old, carry[1], sample, codes, rules, size)
             return jax.tree.map(
@@ -57,17 +46,17 @@ def backfit(sample: Sample, codes: Array, rules: Rules, size: int) -> tuple[Effe
 
         effects = lax.fori_loop(0, (index > 0) * jnp.max(passes), one_pass, carry[0])
         # Until the season is known, its own steps would pass for level shifts.
-        allowed = seeking & ((index > 0) | (np.arange(len(KINDS))[:, None] == SPIKE))
+        allowed = sample.seeking & ((index > 0) | (np.arange(len(KINDS))[:, None] == SPIKE))
         freedom = jnp.sum(effects.freedom, axis=0) + jnp.sum(effects.slopes != 0, axis=0)
-        return effects, find_shocks(z, effects.total(x), seen, telling, allowed, freedom)
+        return effects, find_shocks(sample, effects.total(x), allowed, freedom)
 
     none = jnp.zeros((len(z), len(KINDS), z.shape[-1]))
     effects = Effects(jnp.zeros(codes.shape), jnp.zeros(rules.window.shape), jnp.zeros_like(x[0]))
-    return lax.fori_loop(0, _ROUNDS + 1, one_round, (effects, Shocks(none, none, z, z)))
+    return lax.fori_loop(0, _ROUNDS + 1, one_round, (effects, Findings(none, none, z, z)))
 
 
 def _estimate(
-    effects: Effects, shocks: Shocks, sample: Sample, codes: Array, rules: Rules, size: int
+    effects: Effects, shocks: Findings, sample: Sample, codes: Array, rules: Rules, size: int
 ) -> Effects:
     z, x, seen = sample[:3]
     surprise = jnp.maximum(shocks.surprise / 2, 1)

@@ -97,9 +97,9 @@ def decomposition_of(
         long = {x: getattr(details, x)[..., shown] for x in ("terms", "regressors", "shocks")}
         short = {x: history(getattr(details, x)) for x in ("kind", "score", "expected")}
         kept = {name: x if past else x[..., :0] for name, x in (long | short).items()}
-        factor, offset = found.factor[..., shown], found.offset[..., shown]
-        adjusted = history(found.adjusted)
-        return Decomposition(adjusted, factor, offset, found.traits, details._replace(**kept))
+        factor, offset, doubt = (x[..., shown] for x in found[1:4])
+        adjusted, details = history(found.adjusted), details._replace(**kept)
+        return Decomposition(adjusted, factor, offset, doubt, found.traits, details)
 
     results = (round_up(length, SHORTEST) + steps) * (terms + panel.regressors + 7)
     job = Job(decompose, (layout.size,), 32, results, passes=4 + 4 * terms)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from arimajax._effects.shocks import SHIFT, SPIKE, TEMPORARY, Shocks, effect_of
+from arimajax._effects.shocks import SHIFT, SPIKE, TEMPORARY, Findings, effect_of
 from arimajax._model.polynomials import resize, shift
 
 # Real errors have long tails, and intervals must allow for them. So nothing of a shock with this t
@@ -24,11 +24,12 @@ class Cleaning(NamedTuple):
     passing: Array  # Spikes and dips, which no forecast could have known of.
     lasting: Array  # Level shifts, and what is fading away.
     present: Array  # (lane,), the total of those shifts.
+    habit: Array  # What is lost of the variance, as a number of ordinary squared errors.
     kind: Array  # (time, lane), that of the clearest shock at each step.
     score: Array  # Its t statistic, or 0 if there is none.
 
 
-def clean(shocks: Shocks, steps: int) -> Cleaning:
+def clean(shocks: Findings, steps: int) -> Cleaning:
     """Shifts that crowd together are turbulence, and are left for the intervals to reflect."""
     share = jnp.maximum(1 - (_TOLERATED / jnp.maximum(abs(shocks.scores), 1)) ** 4, 0)
     sizes, found = shocks.sizes * share, shocks.sizes[:, SHIFT]
@@ -46,7 +47,10 @@ def clean(shocks: Shocks, steps: int) -> Cleaning:
     score = jnp.take_along_axis(shocks.scores, kind[:, None], 1)[:, 0]
     kind = jnp.where((kind == SHIFT) & undone, TEMPORARY, kind).astype(jnp.int8)
     lasting = effects[:, TEMPORARY] + effects[:, SHIFT]
-    return Cleaning(passing, lasting, effects[-1, SHIFT], kind, score)
+    # One shock is an accident. Further ones may come again, and count at the size that is tolerated.
+    removed = jnp.sum(share * jnp.where((jnp.arange(3)[:, None] == SHIFT), (clear | undone)[:, None], True), (0, 1))
+    habit = _TOLERATED**2 * jnp.maximum(removed - 1, 0)
+    return Cleaning(passing, lasting, effects[-1, SHIFT], habit, kind, score)
 
 
 def _without_dips(x: Array) -> Array:

@@ -7,11 +7,11 @@ import numpy as np
 from jax import Array, lax
 
 from arimajax._calendar.terms import Rules
-from arimajax._effects.backfitting import Sample, backfit
+from arimajax._effects.backfitting import backfit
 from arimajax._effects.cleaning import clean
 from arimajax._effects.closures import find_closures
 from arimajax._effects.scale import Form, Scale, find_scale
-from arimajax._effects.shocks import SHIFT, effect_of
+from arimajax._effects.shocks import SHIFT, Sample, effect_of
 from arimajax._filter.series import observed_steps
 from arimajax._model.polynomials import shift
 from arimajax._runtime.precision import AnyArray
@@ -19,6 +19,8 @@ from arimajax._runtime.sizes import Target
 
 # A regressor that multiplies counts as at most this many times as far from its mean as it has been.
 _FARTHEST = 3
+# A holiday or an event differs from one time to the next by about this share of its effect.
+_DOUBT = 0.25
 # A series is intermittent if more than this share of its recent values is zero. A value counts half
 # after this many steps, or after a season if that is longer.
 _ZEROS, _RECENT = 0.1, 12
@@ -37,6 +39,7 @@ class Traits(NamedTuple):
 
     form: AnyArray
     freedom: AnyArray  # The degrees of freedom that were used up, and the values that were filled.
+    widening: AnyArray  # What the variance is to be multiplied by, for the shocks to come.
     signed: AnyArray  # Whether it has been negative.
     sold: AnyArray  # Whether it has been positive.
     intermittent: AnyArray
@@ -65,6 +68,7 @@ class Decomposition(NamedTuple):
     adjusted: AnyArray
     factor: AnyArray
     offset: AnyArray
+    doubt: AnyArray  # The standard error of the effects of holidays and events, at the same steps.
     traits: Traits
     details: Details
 
@@ -89,7 +93,7 @@ def decompose(
     x, reach = _standardised(x, seen)
     past = lax.stop_gradient(jnp.where(seen[:, None], x[:length], 0))
 
-    scale, form = find_scale(values, past, seen, choices.form)
+    scale, form = find_scale(values, past, seen, choices.season, jnp.sum(rules.window > 0, axis=0) > 1, choices.form, size)
     telling = seen & (values != 0) & (values != shift(values, 1))
     sample = Sample(scale.working(values, seen), past, seen, telling, scale.logs, choices.seeking)
     effects, shocks = backfit(sample, codes, rules, size)
@@ -110,9 +114,11 @@ def decompose(
     adjusted = jnp.where(observed, (jnp.where(seen, y, usual) - offset) / factor, np.nan)
 
     recent = seen * 0.5 ** (np.arange(length)[::-1, None] / jnp.maximum(choices.season, _RECENT))
+    used = jnp.sum(rules.removed * effects.freedom, axis=0)
     traits = Traits(
         form.astype(jnp.int32),
-        jnp.sum(rules.removed * effects.freedom, axis=0) + jnp.sum(observed & ~seen, axis=0),
+        used + jnp.sum(observed & ~seen, axis=0),
+        1 + (cleaning.habit + used) / jnp.maximum(jnp.sum(seen, axis=0), 1),
         jnp.any(y < 0, axis=0),
         jnp.any(y > 0, axis=0),
         jnp.sum(recent * (y == 0), axis=0) > _ZEROS * jnp.sum(recent, axis=0),
@@ -123,10 +129,16 @@ def decompose(
         regressors.swapaxes(0, 1),
         slopes / lax.stop_gradient(reach),
         cleaning.passing + cleaning.lasting,
-        *cleaning[2:],
+        cleaning.present,
+        cleaning.kind,
+        cleaning.score,
         scale.original(sample.z - jnp.sum(shocks.sizes, axis=1)),
     )
-    return Decomposition(adjusted, *(~closed * x for x in scale.affine(effect)), traits, details)
+    factor, offset = scale.affine(_DOUBT * jnp.sum(rules.event[:, None] * terms, axis=0))
+    level = jnp.sum(recent * values, axis=0) / jnp.maximum(jnp.sum(recent, axis=0), 1e-300)
+    restoring = *scale.affine(effect), abs((factor - 1) * level + offset)
+    factor, offset, doubt = (~closed * x for x in restoring)
+    return Decomposition(adjusted, factor, offset, doubt, traits, details)
 
 
 def _standardised(x: Array, seen: Array) -> tuple[Array, Array]:

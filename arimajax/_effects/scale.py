@@ -7,14 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from arimajax._filter.series import first_observed
+from arimajax._filter.series import first_observed, times_of
+from arimajax._effects.profiles import totals_by_code
 from arimajax._model.polynomials import shift
 from arimajax._optimize.linear import eliminate
 from arimajax._runtime.precision import AnyArray, namespace
 
 # Before its logarithm is taken, a series is lifted to at least this share of its typical value.
 _LEAST = 0.1
-# Seasons multiply unless that makes the typical step of the series this much larger.
+# Several terms multiply unless that makes the typical step of the series this much larger.
 _TOLERATED = 0.05
 # Regressors multiply only if that gains this much log-likelihood.
 _CONVINCING = 3
@@ -55,10 +56,10 @@ class Scale(NamedTuple):
         return factor, xp.where(self.logs, self.lift * (factor - 1), effect * self.unit)
 
 
-def find_scale(y: Array, x: Array, seen: Array, form: Array) -> tuple[Scale, Array]:
-    """And the form, which is chosen where it is unknown. Only a series that has never been
-    negative can have logarithms.
-    """
+def find_scale(
+    y: Array, x: Array, seen: Array, season: Array, several: Array, form: Array, size: int
+) -> tuple[Scale, Array]:
+    """The scale and the form, which is chosen where it is unknown. A season is below `size`."""
     positive, lowest = seen & (y > 0), jnp.min(jnp.where(seen, y, np.inf), axis=0)
     total = jnp.sum(jnp.log(jnp.where(positive, y, 1)), axis=0)
     typical = jnp.exp(total / jnp.maximum(jnp.sum(positive, axis=0), 1))
@@ -67,17 +68,17 @@ def find_scale(y: Array, x: Array, seen: Array, form: Array) -> tuple[Scale, Arr
     reach = jnp.max(jnp.where(seen, abs(y - origin), 0), axis=0)
     plain = Scale(False, -origin, jnp.where(reach > 0, reach, 1))
 
-    gain, count = _gain_from_logs(y, x, seen, plain, logs)
-    chosen = (gain > -_TOLERATED * count) * 1 + ((gain > _CONVINCING) & jnp.any(x != 0, (0, 1)))
+    gain, count = _gain_from_logs(y, x, seen, times_of(seen) % jnp.minimum(season, size), size, plain, logs)
+    chosen = (gain > -_TOLERATED * several * count) * 1 + ((gain > _CONVINCING) & jnp.any(x != 0, (0, 1)))
     form = jnp.where(form == Form.UNKNOWN.value, chosen * (lowest >= 0), form)
     sides = zip(logs[1:], plain[1:], strict=True)
     return Scale(form > 0, *(jnp.where(form > 0, a, b) for a, b in sides)), form
 
 
 def _gain_from_logs(
-    y: Array, x: Array, seen: Array, plain: Scale, logs: Scale
+    y: Array, x: Array, seen: Array, periods: Array, size: int, plain: Scale, logs: Scale
 ) -> tuple[Array, Array]:
-    """In the log-likelihood of a random walk with drift and regressors, and the count of steps.
+    """In the log-likelihood of a random walk with a season and regressors, and the count of steps.
 
     The steps are taken to have very long tails, so that a few shocks do not decide.
     """
@@ -86,7 +87,10 @@ def _gain_from_logs(
     both = jnp.stack([plain.working(y, seen), logs.working(y, seen)], axis=1)
     columns = jnp.concatenate([x, both], axis=1)
     steps = jnp.where(pair[:, None], columns - shift(columns, 1), 0)
-    steps = pair[:, None] * (steps - jnp.sum(steps, axis=0) / count)
+    counted = jnp.concatenate([pair[:, None], steps], axis=1).swapaxes(1, 2)
+    totals = jnp.take_along_axis(totals_by_code(counted, periods, size), periods[..., None], 0).swapaxes(1, 2)
+    drift = jnp.where(totals[:, :1] > 2, totals[:, 1:] / jnp.maximum(totals[:, :1], 1), jnp.sum(steps, axis=0) / count)
+    steps = pair[:, None] * (steps - drift)
     x, errors = jnp.split(steps, [x.shape[1]], axis=1)
     errors -= jnp.sum(x[:, :, None] * least_squares(x, errors, pair * 1.0), axis=1)
     sizes = jnp.log(jnp.sum(jnp.sqrt(abs(errors) + 1e-12), axis=0)) * 2

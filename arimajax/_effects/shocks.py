@@ -24,11 +24,14 @@ _NOISES = np.array([0, 0.5, 2, 10, 100])[:, None]
 _DIFFUSE = 1e9
 # The chance that a series without shocks has any value flagged is at most about this.
 _FALSE_ALARM = 0.04
+# A temporary change lies between the other two kinds, so it must be clearer to be worth a test.
+_STRICTNESS = np.array([1, 1.15, 1])[:, None]
 _FEWEST_VALUES, _MOST_ROUNDS = 12, 16
 # In standard deviations: what a statistic counts for at most, when typical sizes are found.
 _CLIPPED = 3
-# Statistics are compared with those of their own block of steps and of the two beside it.
-_BLOCK = 10
+# Statistics are compared with those of their own block of steps and of the two beside it, whose
+# variance counts for this share of itself.
+_BLOCK, _TRUSTED = 10, 0.6
 # The noise is taken as at least this share of a typical step, since effects are only estimates. On
 # a scale where the series' range is about 1, anything below the second figure is rounding.
 _LEAST_NOISE, _ROUNDING = 0.01, 1e-9
@@ -36,7 +39,18 @@ _LEAST_NOISE, _ROUNDING = 0.01, 1e-9
 type _Arrays = tuple[Array, ...]
 
 
-class Shocks(NamedTuple):
+class Sample(NamedTuple):
+    """Series on their working scale."""
+
+    z: Array
+    x: Array  # The regressors, centred and scaled. Both are 0 where the series is not `seen`.
+    seen: Array
+    telling: Array  # The steps that show how much the series usually moves.
+    logs: Array
+    seeking: Array  # Whether shocks are looked for.
+
+
+class Findings(NamedTuple):
     sizes: Array  # (time, kind, lane), and 0 where there is none.
     scores: Array  # Their t statistics.
     surprise: Array  # (time, lane), the statistic of a spike if no spike were allowed for.
@@ -46,7 +60,8 @@ class Shocks(NamedTuple):
 class _Evidence(NamedTuple):
     """For a shock of each kind at each time, (time, kind, lane)."""
 
-    statistic: Array
+    likelihood: Array  # The t statistic if the model holds, which tells the kinds apart.
+    statistic: Array  # The same over its typical size.
     error: Array  # The standard error of its size.
     expected: Array
 
@@ -55,50 +70,53 @@ def effect_of(sizes: Array) -> Array:
     """What the shocks add to each value, by their kind."""
 
     def step(last: Array, size: Array) -> tuple[Array, Array]:
-        return (now := DECAYS * last + size), now
+        now = size + last * DECAYS
+        return now, now
 
     return lax.scan(step, jnp.zeros_like(sizes[0]), sizes)[1]
 
 
-def find_shocks(
-    z: Array, effects: Array, seen: Array, telling: Array, allowed: Array, freedom: Array
-) -> Shocks:
+def find_shocks(sample: Sample, effects: Array, allowed: Array, freedom: Array) -> Findings:
     """Take out the clearest shocks, look again, and so on until none is left.
 
     Args:
-        z: The series.
-        effects: What its seasons and regressors add to it.
-        seen: Where it has a value.
-        telling: The steps that show how much it usually moves.
+        sample: The series.
+        effects: What their seasons and regressors add to them.
         allowed: (kind, lane), the kinds to look for.
-        freedom: The degrees of freedom that the season has used up.
+        freedom: The degrees of freedom that those effects have used up.
     """
+    z, _, seen, telling, logs, _ = sample
     count = jnp.sum(telling, axis=0)
-    limit = _critical_value(count, jnp.maximum(count - freedom - 2, 3))
+    limit = _STRICTNESS * _critical_value(count, jnp.maximum(count - freedom - 2, 3))[None]
     allowed = seen[:, None] & allowed & (count >= _FEWEST_VALUES)
     moves = jnp.sum(jnp.where(telling & shift(seen, 1), jnp.sqrt(abs(z - shift(z, 1))), 0), axis=0)
     least, z = _LEAST_NOISE * (moves / jnp.maximum(count, 1)) ** 2 + _ROUNDING, z - effects
+
+    def modest(sizes: Array) -> Array:
+        """A fall looks larger in logarithms than it is, as a count's does, so it is measured back."""
+        return jnp.where(logs & (sizes < 0), jnp.expm1(sizes), sizes)
 
     def look(carry: tuple[Array, Array, _Evidence, Array]) -> tuple[Array, Array, _Evidence, Array]:
         turn, sizes, _, _ = carry
         cleaned = jnp.where(seen, z - jnp.sum(effect_of(sizes), axis=1), 0)
         found = _weigh(cleaned, seen, telling, jnp.any(sizes != 0, axis=1), least)
         # A shock that is known already is estimated again, now that others are allowed for.
-        wanted = allowed & (abs(found.statistic) > jnp.where(sizes != 0, 0.5, limit))
+        new = abs(modest(found.statistic * found.error)) > limit * found.error
+        wanted = allowed & jnp.where(sizes != 0, abs(found.statistic) > 0.5, new)
         # At either end the kinds cannot be told apart, and the mildest is taken.
-        strength = jnp.where(wanted, abs(found.statistic) * (1 - 1e-6 * DECAYS), 0)
+        strength = jnp.where(wanted, abs(found.likelihood) * (1 - 1e-6 * DECAYS), 0)
         chosen = wanted & (strength >= _rivals(jnp.max(strength, axis=1))[:, None])
         sizes += jnp.where(chosen, found.statistic * found.error, 0)
         return turn + 1, sizes, found, jnp.any(chosen)
 
     none = jnp.zeros((len(z), len(KINDS), z.shape[-1]))
-    start = jnp.int32(0), none, _Evidence(none, none, none[:, 0]), jnp.bool_(True)
+    start = jnp.int32(0), none, _Evidence(none, none, none, none[:, 0]), jnp.bool_(True)
     _, sizes, found, _ = lax.while_loop(lambda x: x[3] & (x[0] < _MOST_ROUNDS), look, start)
-    scores = sizes / found.error
+    scores = modest(sizes) / found.error
     real = abs(scores) > _CLIPPED
     surprise = jnp.where(real, scores, 0)[:, :SHIFT]
     surprise = abs(found.statistic[:, 0]) + jnp.sum(abs(surprise), axis=1)
-    return Shocks(jnp.where(real, sizes, 0), jnp.where(real, scores, 0), surprise, found.expected)
+    return Findings(jnp.where(real, sizes, 0), jnp.where(real, scores, 0), surprise, found.expected)
 
 
 def _rivals(strength: Array) -> Array:
@@ -131,19 +149,20 @@ def _weigh(z: Array, seen: Array, telling: Array, known: Array, least: Array) ->
             after = jnp.where(present, gain * noise, variance) + 1
             return (level + gain * error, after), (level, error, precision, gain)
 
-        start = jnp.zeros_like(noise), jnp.full_like(noise, _DIFFUSE)
+        start: _Arrays = jnp.zeros_like(noise), jnp.full_like(noise, _DIFFUSE)
         return lax.scan(step, start, ((z - line)[:, None], seen[:, None]))[1]
 
-    misses = jnp.sum(abs(run(_NOISES + jnp.zeros_like(z[:1]))[1]), axis=0)
+    misses = jnp.sum(abs(run(jnp.zeros_like(z[:1]) + _NOISES)[1]), axis=0)
     noise = jnp.asarray(_NOISES[:, 0])[jnp.argmin(misses, axis=0)]
     level, *filtered = run(noise[None])
     sums, variances = _smooth(*filtered)
     roots = jnp.sqrt(jnp.where(variances > 1e-6, variances, np.inf))
-    typical = jnp.maximum(_typical_size(sums / roots, telling, known), least)
-    return _Evidence(sums / roots / typical, typical / jnp.minimum(roots, 1e6), level[:, 0] + line)
+    typical = jnp.sqrt(_mean(_clipped_squares(sums / roots, telling, known), telling))
+    typical = jnp.maximum(typical * _wildness(z - line, telling & shift(seen, 1), known), least)
+    return _Evidence(sums / roots, sums / roots / typical, typical / jnp.minimum(roots, 1e6), level[:, 0] + line)
 
 
-def _smooth(errors: Array, precisions: Array, gains: Array) -> tuple[Array, Array]:
+def _smooth(errors: Array, precisions: Array, gains: Array) -> _Arrays:
     """The score s of a shock at each time, and its variance S. Its size is estimated as s / S.
 
     With the smoothing error u = v / F - K r, s = u + decay s'. A prime marks the step after.
@@ -151,32 +170,33 @@ def _smooth(errors: Array, precisions: Array, gains: Array) -> tuple[Array, Arra
     """
 
     def step(state: _Arrays, item: _Arrays) -> tuple[_Arrays, _Arrays]:
-        (s, S, C), (v, precision, K) = state, item
-        r, N = s[-1:], S[-1:]
+        (s, S, C, N), (v, precision, K) = state, item
         D = precision + K**2 * N
-        s = v * precision - K * r + DECAYS * s
+        s = v * precision - K * s[SHIFT:] + DECAYS * s
         S, C = D + DECAYS * (DECAYS * S - 2 * K * C), D - K * N + DECAYS * (1 - K) * C
-        return (s, S, C), (s, S)
+        # Taking N from S would let rounding errors grow at every step.
+        return (s, S, C, precision + (1 - K) ** 2 * N), (s, S)
 
-    start = (jnp.zeros((len(KINDS), errors.shape[-1])),) * 3
+    start: _Arrays = (jnp.zeros((len(KINDS), errors.shape[-1])),) * 4
     return lax.scan(step, start, (errors, precisions, gains), reverse=True)[1]
 
 
-def _typical_size(x: Array, telling: Array, known: Array) -> Array:
-    """The root mean square of x (time, kind, lane) without its extremes, or more in a wild stretch.
+def _mean(x: Array, telling: Array) -> Array:
+    return jnp.sum(telling[:, None] * x, axis=0) / jnp.maximum(jnp.sum(telling, axis=0), 1)
 
-    A `known` shock counts as an extreme, so that taking it out makes no others stand out.
-    """
-    telling, known = telling[:, None], known[:, None]
-    count = jnp.maximum(jnp.sum(telling, axis=0), 1)
-    most = _CLIPPED * math.sqrt(math.pi / 2) * jnp.sum(telling * abs(x), axis=0) / count
-    squares = telling * jnp.where(known, most, jnp.minimum(abs(x), most)) ** 2
 
-    def nearby(values: Array) -> Array:
-        padded = jnp.pad(values, ((_BLOCK + -len(x) % _BLOCK, _BLOCK), (0, 0), (0, 0)))
-        blocks = padded.reshape(-1, _BLOCK, *values.shape[1:]).sum(axis=1)
-        return blocks[:-2] + blocks[1:-1] + blocks[2:]
+def _clipped_squares(x: Array, telling: Array, known: Array) -> Array:
+    """A `known` shock counts as an extreme, so that taking it out makes no others stand out."""
+    most = _CLIPPED * math.sqrt(math.pi / 2) * _mean(abs(x), telling)
+    return telling[:, None] * jnp.where(known[:, None], most, jnp.minimum(abs(x), most)) ** 2
 
-    local = nearby(squares) / jnp.maximum(nearby(telling * 1.0), _BLOCK)
-    variance = jnp.maximum(jnp.sum(squares, axis=0) / count, local / 2)
-    return jnp.repeat(jnp.sqrt(variance), _BLOCK, axis=0)[-len(x) :]
+
+def _wildness(z: Array, telling: Array, known: Array) -> Array:
+    """How many times as much as usual the series moves around each step, beyond chance."""
+    squares = _clipped_squares((z - shift(z, 1))[:, None], telling, known)
+    both = jnp.concatenate([squares, telling[:, None]], axis=1)
+    both = jnp.pad(both, ((_BLOCK + -len(z) % _BLOCK, _BLOCK), (0, 0), (0, 0)))
+    blocks = both.reshape(-1, _BLOCK, *both.shape[1:]).sum(axis=1)
+    total, count = jnp.split(blocks[:-2] + blocks[1:-1] + blocks[2:], 2, axis=1)
+    ratio = total / jnp.maximum(count, _BLOCK) / (_mean(squares, telling) + _ROUNDING**2)
+    return jnp.repeat(jnp.sqrt(jnp.maximum(_TRUSTED * ratio, 1)), _BLOCK, axis=0)[-len(z) :]

@@ -29,6 +29,8 @@ from arimajax._runtime.sizes import Target
 _DISAGREEMENT = 2
 # A level and a slope are estimated, and each adds a share of steps / values to the variance.
 _ESTIMATED = 2
+# From this many values on, the spread of the history limits that of a forecast.
+_LONG = 500
 
 
 class Blend(NamedTuple):
@@ -41,6 +43,7 @@ class Blend(NamedTuple):
     traits: Traits
     factor: AnyArray  # These two put back what was taken out of the series, at each step ahead.
     offset: AnyArray
+    doubt: AnyArray
 
 
 class Assessment(NamedTuple):
@@ -118,7 +121,15 @@ def assess(
     means = blend.factor[:, None] * means + blend.offset[:, None]
     means = jnp.where(bounded, jnp.maximum(means, 0), means)
     spreads = variances.recent * (blend.factor[:, None] * factor * deviations) ** 2
+    spreads = blend.traits.widening * spreads + (blend.doubt[:, None] / unit) ** 2
     mean, own, lasting = _combine(means, spreads, _shares(weights, able), unit, nobs)
+    if len(y) >= _LONG:
+        ceiling = _ceiling(mean, y, observed, adjustment, blend, unit)
+        size = jnp.hypot(own, lasting)
+        least = size[0] * blend.factor / jnp.where(blend.factor[0] > 0, blend.factor[0], 1)
+        ceiling = jnp.maximum(ceiling, jnp.where(blend.factor[0] > 0, least, size))
+        kept = jnp.where((nobs >= _LONG) & (ceiling < size), ceiling / size, 1)
+        own, lasting = kept * own, kept * lasting
     response, total = jnp.sum(weights * response[:steps], axis=1), own[:0]
     if settings.cumulative:
         total = jnp.hypot(_deviation_of_total(own, response), jnp.cumsum(lasting, axis=0))
@@ -161,6 +172,24 @@ def _combine(
     between = jnp.where(own > 0, _DISAGREEMENT * between, 0)
     growth = _ESTIMATED * np.arange(1, len(mean) + 1)[:, None] / jnp.maximum(nobs, 1)
     return mean, jnp.sqrt(own), jnp.sqrt(between + growth * (own + between))
+
+
+def _ceiling(
+    mean: Array, y: Array, observed: Array, adjustment: Adjustment, blend: Blend, unit: Array
+) -> Array:
+    """How far from the forecast a value would be if it were drawn from the whole history.
+
+    Members with a unit root would outgrow that, although a long history has not. It says less of a
+    step that lies as far ahead as the history is long, and so rises.
+    """
+    values = jnp.where(observed, adjustment.remove(y) / unit, 0)
+    count, (factor, offset) = jnp.maximum(jnp.sum(observed, 0), 1), adjustment.at(0, len(mean))
+    centre = jnp.sum(values, axis=0) / count
+    variance = jnp.sum(observed * (values - centre) ** 2, axis=0) / count
+    distance = (mean - blend.offset - blend.factor * offset) / unit - blend.factor * factor * centre
+    reach = 4 * np.arange(1, len(mean) + 1)[:, None] / count
+    variance = (blend.factor * factor) ** 2 * variance * blend.traits.widening
+    return jnp.sqrt((variance + distance**2 + (blend.doubt / unit) ** 2) * (1 + reach**2))
 
 
 def _members_as_lanes(

@@ -111,6 +111,7 @@ def _over_time(ensemble: Ensemble, function: Moments, corrected: bool, caller: C
         if MEMBERS[place].adjusted:
             mean, std = factor * mean + offset, factor * std
         mean, std = prepared.factor * mean + prepared.offset, prepared.factor * std
+        std = xp.hypot(std, prepared.doubt)
         mean = xp.maximum(mean, xp.where(bounded[..., None], 0, -np.inf))
         # A member without weight still serves where no other can.
         weight = xp.maximum(ensemble._weights[..., place, None], 1e-30)

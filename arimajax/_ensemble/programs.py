@@ -71,7 +71,7 @@ def assess_prepared(
     steps, estimates = padded_horizon(horizon, caller), ensemble._estimates
     future = align(resized(future, steps, panel.regressors), 2, batch)
     members = estimates.params, count_coefficients(estimates.estimated), ensemble._weights
-    ahead = (resized(x, steps) for x in (prepared.factor, prepared.offset))
+    ahead = (resized(x, steps) for x in (prepared.factor, prepared.offset, prepared.doubt))
     blend = Blend(*members, ensemble._bounded(prepared.traits), prepared.traits, *ahead)
 
     def job(season: int, gaps: bool) -> Job:
