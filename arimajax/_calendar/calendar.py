@@ -45,7 +45,7 @@ class Calendar:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Calendar":
         clock, hours = Clock(*fields["clock"]), fields["hours"] and tuple(fields["hours"])
-        return cls(**fields | {"clock": clock, "hours": hours})
+        return dataclasses.replace(cls(**fields), clock=clock, hours=hours)
 
     def locate(self, stamps: Integers) -> Integers:
         """Positions on the scale. A closed time gets that of the last open one before it."""

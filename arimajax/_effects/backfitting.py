@@ -52,7 +52,9 @@ def backfit(sample: Sample, codes: Array, rules: Rules, size: int) -> tuple[Effe
 
     none = jnp.zeros((len(z), len(KINDS), z.shape[-1]))
     effects = Effects(jnp.zeros(codes.shape), jnp.zeros(rules.window.shape), jnp.zeros_like(x[0]))
-    return lax.fori_loop(0, _ROUNDS + 1, one_round, (effects, Findings(none, none, z, z)))
+    return lax.fori_loop(
+        0, _ROUNDS + 1, one_round, (effects, Findings(none, none, z, z, sample.logs))
+    )
 
 
 def _estimate(

@@ -31,7 +31,9 @@ class Cleaning(NamedTuple):
 
 def clean(shocks: Findings, steps: int) -> Cleaning:
     """Shifts that crowd together are turbulence, and are left for the intervals to reflect."""
-    share = jnp.maximum(1 - (_TOLERATED / jnp.maximum(abs(shocks.scores), 1)) ** 4, 0)
+    # A random walk moves for good, so its last values must be stranger still to be doubted.
+    last = (np.arange(len(shocks.sizes))[::-1, None, None] < 2) & shocks.walk[None, None]
+    share = jnp.maximum(1 - (_TOLERATED * (1 + last) / jnp.maximum(abs(shocks.scores), 1)) ** 4, 0)
     sizes, found = shocks.sizes * share, shocks.sizes[:, SHIFT]
     crowd = lax.reduce_window((found != 0) * 1.0, 0.0, lax.add, (2 * _DIP + 1, 1), (1, 1), "SAME")
     clear = (crowd == 1) & (jnp.sum(found != 0, axis=0) <= _FEW)
@@ -48,7 +50,10 @@ def clean(shocks: Findings, steps: int) -> Cleaning:
     kind = jnp.where((kind == SHIFT) & undone, TEMPORARY, kind).astype(jnp.int8)
     lasting = effects[:, TEMPORARY] + effects[:, SHIFT]
     # One shock is an accident. Further ones may come again, and count at the size that is tolerated.
-    removed = jnp.sum(share * jnp.where((jnp.arange(3)[:, None] == SHIFT), (clear | undone)[:, None], True), (0, 1))
+    removed = jnp.sum(
+        share * jnp.where((jnp.arange(3)[:, None] == SHIFT), (clear | undone)[:, None], True),
+        (0, 1),
+    )
     habit = _TOLERATED**2 * jnp.maximum(removed - 1, 0)
     return Cleaning(passing, lasting, effects[-1, SHIFT], habit, kind, score)
 

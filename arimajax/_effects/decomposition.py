@@ -93,7 +93,15 @@ def decompose(
     x, reach = _standardised(x, seen)
     past = lax.stop_gradient(jnp.where(seen[:, None], x[:length], 0))
 
-    scale, form = find_scale(values, past, seen, choices.season, jnp.sum(rules.window > 0, axis=0) > 1, choices.form, size)
+    scale, form = find_scale(
+        values,
+        past,
+        seen,
+        choices.season,
+        jnp.sum(rules.window > 0, axis=0) > 1,
+        choices.form,
+        size,
+    )
     telling = seen & (values != 0) & (values != shift(values, 1))
     sample = Sample(scale.working(values, seen), past, seen, telling, scale.logs, choices.seeking)
     effects, shocks = backfit(sample, codes, rules, size)

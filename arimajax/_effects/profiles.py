@@ -11,7 +11,7 @@ from arimajax._model.polynomials import resize
 
 # The variance of all codes counts as this many values of each code's own.
 _PRIOR_VALUES = 3
-# An event stands out if its squared t statistic is above this. The many codes of a season need more.
+# An event stands out if its squared t statistic is above this. A season's many codes need more.
 _EVENT_BAR = 3
 # A period that was seen once may differ this many times as much as the others typically do.
 _UNCONFIRMED = 20

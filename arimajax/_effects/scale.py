@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from arimajax._filter.series import first_observed, times_of
 from arimajax._effects.profiles import totals_by_code
+from arimajax._filter.series import first_observed, times_of
 from arimajax._model.polynomials import shift
 from arimajax._optimize.linear import eliminate
 from arimajax._runtime.precision import AnyArray, namespace
@@ -68,8 +68,12 @@ def find_scale(
     reach = jnp.max(jnp.where(seen, abs(y - origin), 0), axis=0)
     plain = Scale(False, -origin, jnp.where(reach > 0, reach, 1))
 
-    gain, count = _gain_from_logs(y, x, seen, times_of(seen) % jnp.minimum(season, size), size, plain, logs)
-    chosen = (gain > -_TOLERATED * several * count) * 1 + ((gain > _CONVINCING) & jnp.any(x != 0, (0, 1)))
+    gain, count = _gain_from_logs(
+        y, x, seen, times_of(seen) % jnp.minimum(season, size), size, plain, logs
+    )
+    chosen = (gain > -_TOLERATED * several * count) * 1 + (
+        (gain > _CONVINCING) & jnp.any(x != 0, (0, 1))
+    )
     form = jnp.where(form == Form.UNKNOWN.value, chosen * (lowest >= 0), form)
     sides = zip(logs[1:], plain[1:], strict=True)
     return Scale(form > 0, *(jnp.where(form > 0, a, b) for a, b in sides)), form
@@ -88,8 +92,14 @@ def _gain_from_logs(
     columns = jnp.concatenate([x, both], axis=1)
     steps = jnp.where(pair[:, None], columns - shift(columns, 1), 0)
     counted = jnp.concatenate([pair[:, None], steps], axis=1).swapaxes(1, 2)
-    totals = jnp.take_along_axis(totals_by_code(counted, periods, size), periods[..., None], 0).swapaxes(1, 2)
-    drift = jnp.where(totals[:, :1] > 2, totals[:, 1:] / jnp.maximum(totals[:, :1], 1), jnp.sum(steps, axis=0) / count)
+    totals = jnp.take_along_axis(
+        totals_by_code(counted, periods, size), periods[..., None], 0
+    ).swapaxes(1, 2)
+    drift = jnp.where(
+        totals[:, :1] > 2,
+        totals[:, 1:] / jnp.maximum(totals[:, :1], 1),
+        jnp.sum(steps, axis=0) / count,
+    )
     steps = pair[:, None] * (steps - drift)
     x, errors = jnp.split(steps, [x.shape[1]], axis=1)
     errors -= jnp.sum(x[:, :, None] * least_squares(x, errors, pair * 1.0), axis=1)

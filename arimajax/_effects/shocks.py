@@ -55,6 +55,7 @@ class Findings(NamedTuple):
     scores: Array  # Their t statistics.
     surprise: Array  # (time, lane), the statistic of a spike if no spike were allowed for.
     expected: Array  # (time, lane), the prediction of the cleaned series from its past.
+    walk: Array  # (lane,), whether it is most like a pure random walk.
 
 
 class _Evidence(NamedTuple):
@@ -64,6 +65,7 @@ class _Evidence(NamedTuple):
     statistic: Array  # The same over its typical size.
     error: Array  # The standard error of its size.
     expected: Array
+    walk: Array
 
 
 def effect_of(sizes: Array) -> Array:
@@ -93,7 +95,7 @@ def find_shocks(sample: Sample, effects: Array, allowed: Array, freedom: Array) 
     least, z = _LEAST_NOISE * (moves / jnp.maximum(count, 1)) ** 2 + _ROUNDING, z - effects
 
     def modest(sizes: Array) -> Array:
-        """A fall looks larger in logarithms than it is, as a count's does, so it is measured back."""
+        """A fall looks larger in logarithms than it is, as a count's does, so it is scaled back."""
         return jnp.where(logs & (sizes < 0), jnp.expm1(sizes), sizes)
 
     def look(carry: tuple[Array, Array, _Evidence, Array]) -> tuple[Array, Array, _Evidence, Array]:
@@ -110,13 +112,15 @@ def find_shocks(sample: Sample, effects: Array, allowed: Array, freedom: Array) 
         return turn + 1, sizes, found, jnp.any(chosen)
 
     none = jnp.zeros((len(z), len(KINDS), z.shape[-1]))
-    start = jnp.int32(0), none, _Evidence(none, none, none, none[:, 0]), jnp.bool_(True)
+    start = jnp.int32(0), none, _Evidence(none, none, none, none[:, 0], logs), jnp.bool_(True)
     _, sizes, found, _ = lax.while_loop(lambda x: x[3] & (x[0] < _MOST_ROUNDS), look, start)
     scores = modest(sizes) / found.error
     real = abs(scores) > _CLIPPED
     surprise = jnp.where(real, scores, 0)[:, :SHIFT]
     surprise = abs(found.statistic[:, 0]) + jnp.sum(abs(surprise), axis=1)
-    return Findings(jnp.where(real, sizes, 0), jnp.where(real, scores, 0), surprise, found.expected)
+    return Findings(
+        jnp.where(real, sizes, 0), jnp.where(real, scores, 0), surprise, found.expected, found.walk
+    )
 
 
 def _rivals(strength: Array) -> Array:
@@ -159,7 +163,13 @@ def _weigh(z: Array, seen: Array, telling: Array, known: Array, least: Array) ->
     roots = jnp.sqrt(jnp.where(variances > 1e-6, variances, np.inf))
     typical = jnp.sqrt(_mean(_clipped_squares(sums / roots, telling, known), telling))
     typical = jnp.maximum(typical * _wildness(z - line, telling & shift(seen, 1), known), least)
-    return _Evidence(sums / roots, sums / roots / typical, typical / jnp.minimum(roots, 1e6), level[:, 0] + line)
+    return _Evidence(
+        sums / roots,
+        sums / roots / typical,
+        typical / jnp.minimum(roots, 1e6),
+        level[:, 0] + line,
+        noise == 0,
+    )
 
 
 def _smooth(errors: Array, precisions: Array, gains: Array) -> _Arrays:

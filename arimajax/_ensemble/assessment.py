@@ -31,6 +31,8 @@ _DISAGREEMENT = 2
 _ESTIMATED = 2
 # From this many values on, the spread of the history limits that of a forecast.
 _LONG = 500
+# The weight of a value in that spread halves this many times over the history.
+_HALVINGS = 4
 
 
 class Blend(NamedTuple):
@@ -184,11 +186,13 @@ def _ceiling(
     """
     values = jnp.where(observed, adjustment.remove(y) / unit, 0)
     count, (factor, offset) = jnp.maximum(jnp.sum(observed, 0), 1), adjustment.at(0, len(mean))
-    centre = jnp.sum(values, axis=0) / count
-    variance = jnp.sum(observed * (values - centre) ** 2, axis=0) / count
+    weights = observed * 0.5 ** (_HALVINGS * np.arange(len(y))[::-1, None] / count)
+    weights /= jnp.maximum(jnp.sum(weights, axis=0), 1e-300)
+    centre = jnp.sum(weights * values, axis=0)
+    variance = jnp.sum(weights * (values - centre) ** 2, axis=0)
     distance = (mean - blend.offset - blend.factor * offset) / unit - blend.factor * factor * centre
     reach = 4 * np.arange(1, len(mean) + 1)[:, None] / count
-    variance = (blend.factor * factor) ** 2 * variance * blend.traits.widening
+    variance = (blend.factor * factor) ** 2 * variance
     return jnp.sqrt((variance + distance**2 + (blend.doubt / unit) ** 2) * (1 + reach**2))
 
 

@@ -115,7 +115,7 @@ def _members(ensemble: Ensemble, regressors: list[str]) -> Blocks:
         yield f"First, y is freed of these effects: {', '.join(used)}."
     for name, slope in zip(regressors, details.slopes, strict=True):
         if slope:
-            yield f"One more unit of {name} multiplies y by {np.exp(slope):.4g}, before the members."
+            yield f"One more unit of {name} multiplies y by {np.exp(slope):.4g}."
     kinds = np.bincount(details.kind[details.score != 0], minlength=len(KINDS))
     if kinds.any():
         found = (f"{count:,} {kind}(s)" for kind, count in zip(KINDS, kinds, strict=True) if count)

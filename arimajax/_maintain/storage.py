@@ -211,8 +211,8 @@ def _params(static: dict[str, Any], leaves: dict[str, AnyArray]) -> Any:
 def _describe(model: Any) -> dict[str, Any]:
     fields = {name: _describe(x) if name == "model" else x for name, x in vars(model).items()}
     fields = {name: x for name, x in fields.items() if name not in ("optimizer", "kernel")}
-    if fields.get("almanac"):
-        fields["almanac"] = dataclasses.asdict(fields["almanac"])
+    if isinstance(model, Combination) and model.almanac:
+        fields["almanac"] = dataclasses.asdict(model.almanac)
     return {"kind": type(model).__name__} | fields
 
 

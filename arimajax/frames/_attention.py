@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import arimajax as aj
+from arimajax._calendar.clock import Integers
 from arimajax._calendar.seasons import Pace
 from arimajax._estimate.warning import Mask
 from arimajax._runtime.inputs import MAX_LENGTH, as_integer
@@ -26,7 +27,7 @@ _REASONS = (
 _LEVEL = 0.99
 # A forecast is far off if it differs by this factor, and by this many standard deviations.
 _FAR, _DEVIATIONS = 1.5, 3
-# A backtest has this many origins, and is worse if its absolute errors are this many times as large.
+# A backtest has this many origins, and is worse if its errors are this many times as large.
 _ORIGINS, _WORSE = 3, 1.25
 _SHORTEST_HORIZON, _LONGEST_HORIZON = 6, 48
 
@@ -90,11 +91,12 @@ def _is_far(part: Estimated, y: Floats, plan: Floats, year: int) -> Mask:
     return abs(now - then) > least
 
 
-def _tests_badly(fit: TableFit, index: Any, horizon: int) -> Mask:
-    options = {"horizon": horizon, "n_origins": _ORIGINS, "step": horizon, "refit_every": 1}
-    options |= {"future_exog": "known"} if fit.exog_names else {}  # type: ignore[dict-item]
+def _tests_badly(fit: TableFit, index: Integers, horizon: int) -> Mask:
+    options: dict[str, int | str] = {"horizon": horizon, "n_origins": _ORIGINS, "step": horizon}
+    options |= {"future_exog": "known"} if fit.exog_names else {}
     test = backtest_batch(fit._panel, index, fit._model, _ORIGINS * horizon + 1, options)
     scores = test.metrics(by="series")
+    assert scores.seasonal_naive is not None
     return scores.mae > _WORSE * scores.seasonal_naive.mae + 1e-9 * np.nanmax(
         abs(test._y), 1, initial=0
     )

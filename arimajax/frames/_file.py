@@ -136,17 +136,15 @@ class File(Source):
         return [self._without_sentinels(name, found[name]) for name in names]
 
     def reads_as_numbers(self, name: str) -> bool:
-        """It is if its words mark missing values or have a worth, or if they are few."""
-        words = self.frame[name].to_native().dropna()
-        words = words[words.str.match(r"[A-Za-z]")]
-        known = {*(self.missing or ()), *(self.units or ())}
-        return (
-            self.kinds[name] == "numbers"
-            and self.frame[name].n_unique() > 2 * words.nunique() + 2
-            or all(
-                MISSING.fullmatch(x) or x in known or read_shape(x).marks for x in words.unique()
-            )
+        """It is if all words mark missing values or have a worth, or if they are strays."""
+        cells, known = (
+            self.frame[name].to_native().dropna(),
+            {*(self.missing or ()), *(self.units or ())},
         )
+        words = cells[cells.str.match(r"[^\W\d]")].unique()
+        if all(MISSING.fullmatch(x) or x in known or read_shape(x).marks for x in words):
+            return True
+        return self.kinds[name] == "numbers" and cells.nunique() > 2 * len(words) + 2
 
     def _without_sentinels(self, name: str, values: Floats) -> Floats:
         """A run of nines far from all other values is seldom one of them."""

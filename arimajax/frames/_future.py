@@ -50,7 +50,7 @@ def find_future(
             f"{rows.clock.show(stamps[first, step])} ({lacking.any(1).sum():,} series in all)."
         )
         # A part of a table cannot tell whether the other parts have their plans.
-        if whole and lacking.any(1)[valued].all():
+        if whole and lacking[valued].any(1).all():
             raise ValueError(
                 f"{problem} Pass the regressors in `future` or in rows without a target, or "
                 "shorten `horizon`."

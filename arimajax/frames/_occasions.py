@@ -116,7 +116,8 @@ class Occasions:
             region = next((self.regions[x] for x in own if x in self.regions), None)
             if region is None and self.column:
                 raise ValueError(
-                    f"The series {_describe(tuple(row.items()))} needs its region in the column {self.column!r}."
+                    f"The table needs the column {self.column!r}, with the region of "
+                    f"{_describe(tuple(row.items()))}."
                 )
             events = tuple(x for selector in own if selector for x in self.events.get(selector, ()))
             numbers.append(kinds.setdefault((region or "", events), len(kinds)))

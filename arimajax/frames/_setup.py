@@ -120,8 +120,8 @@ class Setup(NamedTuple):
         several = np.size(layout["season_length"]) > 1
         if model.kind != "ensemble" and (several or holidays is not None or events is not None):
             raise ValueError(
-                "Holidays, events and several seasons are for the ensemble. Leave them out, or else "
-                "the order or the settings of the search."
+                "Holidays, events and several seasons are for the ensemble. Leave them out, or "
+                "else the order or the settings of the search."
             )
         return cls(roles, layout, model, holidays, events)
 

@@ -120,8 +120,8 @@ def _report_shocks(panel: TablePanel, batch: Batch, models: aj.Ensemble, added: 
         date = panel.rows.clock.show(panel.stamps(np.array([step]), [series])[0, 0])
         say(
             f"{count:,} new value(s) are far outside their intervals, most of all "
-            f"{batch.y[row, step - 1]:,.6g} in {name_series(panel.rows.keys, series)} at {date}, where "
-            f"{found.expected[row, column]:,.4g} was expected. See `anomalies`."
+            f"{batch.y[row, step - 1]:,.6g} in {name_series(panel.rows.keys, series)} at "
+            f"{date}, where {found.expected[row, column]:,.4g} was expected. See `anomalies`."
         )
 
 
