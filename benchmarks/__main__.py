@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks import (
     backtests,
+    calendars,
     composing,
     ensemble,
     first_answer,
@@ -24,6 +25,8 @@ SUITES = {
     "scale": scale.run,
     "search": search.run,
     "ensemble": ensemble.run,
+    "calendars": calendars.run,
+    "shocks": calendars.run_shocks,
     "backtests": backtests.run,
     "calibration": backtests.run_calibration,
     "composing": composing.run,
@@ -32,7 +35,8 @@ SUITES = {
     "shapes": sweep.run_shapes,
     "functions": sweep.run_functions,
 }
-EXTRA = {"everything": sweep.run_everything}  # Every function on every shape, which takes hours.
+# Every function on every shape takes hours, and 100,000 daily series take 8 GB.
+EXTRA = {"everything": sweep.run_everything, "daily": calendars.run_scale}
 PEERS = ["rustima", "statsforecast", "statsmodels", "pmdarima_rs", "R"]
 
 

@@ -6,6 +6,7 @@ whose `run` splits a table at several origins and scores `frames.forecast`.
 
 import logging
 import runpy
+import statistics
 import time
 import warnings
 from pathlib import Path
@@ -21,9 +22,24 @@ def run(folder: Path) -> None:
         "Real tables, on all cores, with compilation.",
         *("Set", "RMSSE", "Best peer", "Its RMSSE", "Ratio", "95% coverage", "Seconds"),
     )
+    ratios = []
     for name, case in cases["read_cases"](folder).items():
-        start = time.perf_counter()
-        error, coverage = cases["run"](name, folder)
         peer, theirs = min(case["peers"].items(), key=lambda item: item[1])
-        figures = f"{error:.3f}", peer, f"{theirs:.3f}", f"{error / theirs:.2f}", f"{coverage:.1%}"
-        row(name, *figures, time.perf_counter() - start)
+        for holidays in dict.fromkeys([case["holidays"], None]):
+            start = time.perf_counter()
+            error, coverage = cases["run"](name, folder, holidays=holidays)
+            figures = (
+                f"{error:.3f}",
+                peer,
+                f"{theirs:.3f}",
+                f"{error / theirs:.3f}",
+                f"{coverage:.1%}",
+            )
+            usual = holidays == case["holidays"]
+            row(
+                name if usual else f"{name}, without holidays",
+                *figures,
+                time.perf_counter() - start,
+            )
+            ratios += [error / theirs] * usual
+    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.3f}.")

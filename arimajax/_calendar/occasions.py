@@ -51,13 +51,13 @@ class Periods(NamedTuple):
         return cls(opens, opens + every)
 
     def codes(self, events: Sequence[Event]) -> Integers:
-        """A number from 1 for each name, and 0 for none. A later event covers an earlier one."""
+        """An even number for each name, and 0 for none. A later event covers an earlier one."""
         codes, numbers = np.zeros(len(self.opens), int), dict[str, int]()
         firsts = np.searchsorted(self.closes, [x.start for x in events], "right")
         stops = np.searchsorted(self.opens, [x.stop for x in events])
         for first, stop, event in zip(firsts, stops, events, strict=True):
             if first < stop:
-                codes[first:stop] = numbers.setdefault(event.name, len(numbers) + 1)
+                codes[first:stop] = numbers.setdefault(event.name, 2 * len(numbers) + 2)
         return codes
 
 
@@ -103,16 +103,19 @@ def holiday_terms(calendar: Calendar, periods: Periods, region: str) -> list[Ter
     if pace.day < 1:
         months = calendar.every if calendar.unit == "month" else 0
         moving = [x for x in (*others, *feasts) if x.name in _moving(region, months)]
+        if months:  # Feasts that follow each other, as at Easter, count as the first of them.
+            later = {x.start + n * DAY for x in moving for n in range(1, 8)}
+            moving = [x for x in moving if x.start not in later]
         before = moved(moving, -7) if pace.week == 1 else []
         return [Term("holidays", periods.codes([*before, *moving]), rules)]
 
     weekend = np.isin(weekday_of(days), list(find_region(region).weekend))
-    day_off = (periods.codes(public) > 0) * (1 + weekend + 2 * (time // HOUR))
+    day_off = (periods.codes(public) > 0) * (2 + 2 * weekend + 4 * (time // HOUR))
     named = periods.codes([*(x for n in _AROUND for x in moved(feasts, n)), *others, *public])
     hourly = max(HOUR // calendar.every, 1) if calendar.unit == "time" else 1
     return [
         Term("holidays", day_off, rules._replace(repeats=hourly)),
-        Term("holidays", np.maximum(2 * named - weekend, 0), rules),
+        Term("holidays", np.maximum(named - weekend, 0), rules),
     ]
 
 

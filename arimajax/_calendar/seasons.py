@@ -60,7 +60,7 @@ def seasons_of(calendar: Calendar, wall: Integers) -> tuple[list[Term], list[Ter
         first = _within_days(calendar, time, weekday, pace, season)
     date, month_end = 31 * (months % 12) + day, months_of(days + np.timedelta64(1, "D")) > months
     # From 23 December to 2 January, one year is evidence enough.
-    turn = np.where((date > 362) | (date < 2), 2 * ((date + 10) % 372) + (weekday > 4), 0)
+    turn = np.where((date > 362) | (date < 2), 2 * ((date + 10) % 372) - (weekday > 4), 0)
     smooth = pace.rules(_YEAR)._replace(width=pace.steps(_DAYS) // 2 * 2 + 1)
     return first, [
         Term("season_year", turn, pace.rules(43)._replace(event=True)),
@@ -77,7 +77,7 @@ def _of_weeks(days: Integers, day: Integers, pace: Pace) -> list[Term]:
     week = (thursday - thursday.astype("M8[Y]")).astype(np.int64) // 7 % 52
     year = pace.rules(_YEAR)._replace(removed=False)
     # From late November to the new year, one year is evidence enough.
-    turn = np.where((week > 45) | (week == 0), week + 1, 0)
+    turn = np.where((week > 45) | (week == 0), 2 * week + 2, 0)
     return [
         Term("season_month", day, pace.rules(91)),
         Term("season_year", turn, year._replace(event=True)),

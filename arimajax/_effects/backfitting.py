@@ -14,12 +14,14 @@ from arimajax._effects.scale import least_squares
 from arimajax._effects.shocks import KINDS, SHIFT, SPIKE, Findings, Sample, effect_of, find_shocks
 from arimajax._runtime.loops import at
 
-# Effects are estimated this often, and shocks are sought before and after each time.
-_ROUNDS = 2
-# Effects that may overlap are gone through this often in each round.
+# Effects are estimated until no shock changes by this share of itself, but at most this often.
+_SETTLED, _ROUNDS = 0.01, 4
+# They are gone through this often in each round, since they overlap.
 _PASSES = 2
 # The level that regressors are compared with is a mean of this many steps.
 _WINDOW = 27
+# A value counts for less once it is this many times as far from the level as is typical.
+_STRANGE = 3
 
 
 class Effects(NamedTuple):
@@ -34,27 +36,40 @@ class Effects(NamedTuple):
 def backfit(sample: Sample, codes: Array, rules: Rules, size: int) -> tuple[Effects, Findings]:
     """Given the `codes` (term, time + horizon, lane), which are below `size`."""
     z, x = sample[:2]
-    several = jnp.sum(rules.window > 0, axis=0) + jnp.any(x != 0, axis=(0, 1)) > 1
-    passes = jnp.where(several, _PASSES, 1)
 
-    def one_round(index: Array, carry: tuple[Effects, Findings]) -> tuple[Effects, Findings]:
-        def one_pass(turn: Array, old: Effects) -> Effects:
-            new = _estimate(old, carry[1], sample, codes, rules, size)
-            return jax.tree.map(
-                lambda a, b: jnp.where(jnp.broadcast_to(turn < passes, a.shape), a, b), new, old
-            )
-
-        effects = lax.fori_loop(0, (index > 0) * jnp.max(passes), one_pass, carry[0])
+    def one_round(
+        carry: tuple[Array, Array, Effects, Findings],
+    ) -> tuple[Array, Array, Effects, Findings]:
+        index, going, effects, shocks = carry
+        effects = lax.fori_loop(
+            0,
+            (index > 0) * _PASSES,
+            lambda _, x: _estimate(x, shocks, sample, codes, rules, size),
+            effects,
+        )
         # Until the season is known, its own steps would pass for level shifts.
         allowed = sample.seeking & ((index > 0) | (np.arange(len(KINDS))[:, None] == SPIKE))
         freedom = jnp.sum(effects.freedom, axis=0) + jnp.sum(effects.slopes != 0, axis=0)
-        return effects, find_shocks(sample, effects.total(x), allowed, freedom)
+        found = find_shocks(sample, effects.total(x), allowed, freedom)
+        changed = (
+            jnp.any(abs(found.sizes - shocks.sizes) > _SETTLED * abs(found.sizes), axis=(0, 1))
+            & explained
+        )
 
-    none = jnp.zeros((len(z), len(KINDS), z.shape[-1]))
+        def chosen(new: Array, old: Array) -> Array:
+            return lax.select(jnp.broadcast_to(going, new.shape), new, old)
+
+        return (
+            index + 1,
+            going & (changed | (index == 0)),
+            *jax.tree.map(chosen, (effects, found), carry[2:]),
+        )
+
+    explained = jnp.any(rules.window > 0, axis=0) | jnp.any(x != 0, axis=(0, 1))
+    none, everyone = jnp.zeros((len(z), len(KINDS), z.shape[-1])), jnp.ones(z.shape[-1], bool)
     effects = Effects(jnp.zeros(codes.shape), jnp.zeros(rules.window.shape), jnp.zeros_like(x[0]))
-    return lax.fori_loop(
-        0, _ROUNDS + 1, one_round, (effects, Findings(none, none, z, z, sample.logs))
-    )
+    start = jnp.int32(0), everyone, effects, Findings(none, none, z, z, everyone)
+    return lax.while_loop(lambda x: (x[0] <= _ROUNDS) & jnp.any(x[1]), one_round, start)[2:]
 
 
 def _estimate(
@@ -77,10 +92,16 @@ def _estimate(
         own = Rules(*(at(rule, term) for rule in rules))
         partial = rest + at(terms, term)[: len(z)]
         deviations = partial - moving_mean(rest[:, None], weights, own.window)[:, 0]
+        # Around a level shift that is yet to be found, the moving mean is far from the series.
+        misses = seen * abs(deviations - at(terms, term)[: len(z)])
+        usual = jnp.sum(jnp.sqrt(misses), axis=0) / jnp.maximum(jnp.sum(seen, axis=0), 1)
+        strange = jnp.maximum(
+            surprise, sample.seeking[None] * misses / (_STRANGE * usual**2 + 1e-12)
+        )
         if len(codes) > 1:  # A term that stands alone is never smooth.
             smoothed = moving_mean(deviations[:, None], weights, own.width)[:, 0]
             deviations = jnp.where(own.smooth, smoothed, deviations)
-        found = find_profile(deviations, seen, surprise, at(codes, term), own, sample.logs, size)
+        found = find_profile(deviations, seen, strange, at(codes, term), own, sample.logs, size)
         effect, used = (
             jnp.where(own.window > 0, x, 0) for x in (found.effect, found.freedom[None])
         )

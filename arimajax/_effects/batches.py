@@ -17,8 +17,9 @@ from arimajax._runtime.precision import AnyArray, Caller, namespace
 from arimajax._runtime.sizes import SHORTEST, round_up
 
 _NO_TERM = Rules(0, 1)
-# Programs are compiled for this many codes, or eight times as many, and so on.
-_FEWEST_CODES = 64
+# Programs are compiled for one term or a multiple of this many, and for this many codes in one or
+# in several, or eight times as many, and so on.
+_TERMS, _CODES = 12, (64, 512)
 # The numbers of data that are adjusted at a time, which bounds the memory that the copies take.
 BLOCK = {"cpu": 2**22}
 _DEVICE_BLOCK = 2**27
@@ -38,7 +39,8 @@ class Layout(NamedTuple):
         cls, kinds: Sequence[Sequence[Term]], kind: AnyArray, first: AnyArray, steps: int
     ) -> "Layout":
         """Each series has `steps` codes of one of the `kinds`, from the one at its `first` on."""
-        count = round_up(max(map(len, kinds)), 1, 3)
+        most = max(map(len, kinds))
+        count = -(-most // _TERMS) * _TERMS if most > 1 else 1
         names = tuple(dict.fromkeys(term.name for terms in kinds for term in terms))
         length = max((len(terms[0].codes) for terms in kinds if terms), default=steps)
         codes, part = np.zeros((len(kinds), length, count), "f4"), np.full((len(kinds), count), -1)
@@ -47,7 +49,7 @@ class Layout(NamedTuple):
             for column, term in enumerate(terms):
                 codes[row, : len(term.codes), column] = term.codes
                 rules[row, column], part[row, column] = term.rules, names.index(term.name)
-        size = round_up(int(codes.max(initial=0)) + 1, _FEWEST_CODES, 3)
+        size = round_up(int(codes.max(initial=0)) + 1, _CODES[most > 1], 3)
         windows = sliding_window_view(codes, steps, axis=1).swapaxes(-1, -2)
         xp = namespace(kind)
         *numbers, event, removed = xp.moveaxis(xp.asarray(rules)[kind], -1, 0)

@@ -49,11 +49,8 @@ def clean(shocks: Findings, steps: int) -> Cleaning:
     score = jnp.take_along_axis(shocks.scores, kind[:, None], 1)[:, 0]
     kind = jnp.where((kind == SHIFT) & undone, TEMPORARY, kind).astype(jnp.int8)
     lasting = effects[:, TEMPORARY] + effects[:, SHIFT]
-    # One shock is an accident. Further ones may come again, and count at the size that is tolerated.
-    removed = jnp.sum(
-        share * jnp.where((jnp.arange(3)[:, None] == SHIFT), (clear | undone)[:, None], True),
-        (0, 1),
-    )
+    # One shock is an accident. Further ones may come again, and count as of the tolerated size.
+    removed = jnp.sum(share, axis=(0, 1)) - jnp.sum(~(clear | undone) * share[:, SHIFT], axis=0)
     habit = _TOLERATED**2 * jnp.maximum(removed - 1, 0)
     return Cleaning(passing, lasting, effects[-1, SHIFT], habit, kind, score)
 

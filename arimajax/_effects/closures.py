@@ -19,6 +19,7 @@ def find_closures(
     A regressor is such a term too, whose codes tell whether it is zero.
     """
     flags = jnp.where(jnp.isnan(x), 2, x != 0).astype(codes.dtype).swapaxes(0, 1)
+    codes = jnp.where(rules.event[:, None], (codes + 1) // 2, codes)
     codes, k = jnp.concatenate([flags, codes]), len(flags)
     repeats = jnp.concatenate([jnp.ones(flags[:, 0].shape), rules.repeats])
 

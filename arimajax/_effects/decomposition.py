@@ -53,7 +53,7 @@ class Details(NamedTuple):
     regressors: AnyArray  # (k, time), and 0 unless they multiply.
     slopes: AnyArray  # (k,), the logarithm of what one unit of each multiplies by.
     shocks: AnyArray
-    present: AnyArray  # The total of the level shifts, which the adjusted series includes.
+    present: AnyArray  # The total of the level shifts.
     kind: AnyArray  # For each step of the past, as in a `Cleaning`.
     score: AnyArray
     expected: AnyArray  # The value without its shock.
@@ -62,7 +62,8 @@ class Details(NamedTuple):
 class Decomposition(NamedTuple):
     """But for its spikes and dips, a series is `factor * adjusted + offset`.
 
-    Those two run on through the horizon, and are 0 at a step that is closed.
+    Those two run on through the horizon, and are 0 at a step that is closed. The adjusted
+    series keeps its first level, so that a new shift does not outdate a model of it.
     """
 
     adjusted: AnyArray
@@ -113,7 +114,7 @@ def decompose(
     terms = effects.terms - ~rules.removed[:, None] * left
     slopes = jnp.where(form == Form.REGRESSORS_TOO.value, effects.slopes, 0)
     regressors = jnp.clip(jnp.nan_to_num(x), -_FARTHEST, _FARTHEST) * slopes
-    effect = jnp.sum(terms, 0) + jnp.sum(regressors, 1) + cleaning.lasting - cleaning.present
+    effect = jnp.sum(terms, 0) + jnp.sum(regressors, 1) + cleaning.lasting
 
     # A closed step gets the value that would have been expected.
     usual = shocks.expected + effects.total(lax.stop_gradient(jnp.nan_to_num(x[:length])))

@@ -53,7 +53,7 @@ def find_profile(
     columns = jnp.stack([seen * 1.0, seen * jnp.log(surprise)], -1)
     counts, usual = jnp.unstack(totals_by_code(columns, past, size), axis=-1)
     usual = at_codes(jnp.exp(usual / jnp.maximum(counts, 1)), past)
-    weights = seen * jnp.minimum(1.5 * usual / surprise, 1) ** 2
+    weights = seen * jnp.minimum(1.5 * usual / surprise, 1) ** 4
     weights *= 0.5 ** jnp.minimum(age / rules.half_life, 30)
 
     x = jnp.where(seen, jnp.where(logs, jnp.expm1(jnp.minimum(deviations, 5)), deviations), 0)
@@ -67,6 +67,8 @@ def find_profile(
     scatter = jnp.maximum(second / (total + _TINY) - means**2, 0) * values
     kept = _kept(means - centre, scatter, values, (counts > 0) & ~ordinary, rules)
 
+    partner = jnp.clip(((codes - 1) ^ 1) + 1, 0, size - 1)
+    codes = jnp.where(rules.event & (at_codes(counts, codes) == 0), partner, codes)
     effect, share = at_codes(means, codes), at_codes(kept, codes)
     # A smooth pattern would take in the very movement of the level that a forecast starts from. So
     # each step of the past is adjusted by the other cycles, if there are any, as the future is.

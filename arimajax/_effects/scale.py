@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from arimajax._effects.profiles import totals_by_code
 from arimajax._filter.series import first_observed, times_of
@@ -19,6 +19,8 @@ _LEAST = 0.1
 _TOLERATED = 0.05
 # Regressors multiply only if that gains this much log-likelihood.
 _CONVINCING = 3
+# A step is a shock if it is this many times as large as a typical one.
+_WILD = 15
 
 
 class Form(enum.IntEnum):
@@ -84,28 +86,31 @@ def _gain_from_logs(
 ) -> tuple[Array, Array]:
     """In the log-likelihood of a random walk with a season and regressors, and the count of steps.
 
-    The steps are taken to have very long tails, so that a few shocks do not decide.
+    The steps are taken to have very long tails, and the wildest are left out on a second look, so
+    that a few shocks do not decide.
     """
-    pair = seen & shift(seen, 1)
-    count = jnp.maximum(jnp.sum(pair, axis=0), 1)
     both = jnp.stack([plain.working(y, seen), logs.working(y, seen)], axis=1)
-    columns = jnp.concatenate([x, both], axis=1)
-    steps = jnp.where(pair[:, None], columns - shift(columns, 1), 0)
-    counted = jnp.concatenate([pair[:, None], steps], axis=1).swapaxes(1, 2)
-    totals = jnp.take_along_axis(
-        totals_by_code(counted, periods, size), periods[..., None], 0
-    ).swapaxes(1, 2)
-    drift = jnp.where(
-        totals[:, :1] > 2,
-        totals[:, 1:] / jnp.maximum(totals[:, :1], 1),
-        jnp.sum(steps, axis=0) / count,
-    )
-    steps = pair[:, None] * (steps - drift)
-    x, errors = jnp.split(steps, [x.shape[1]], axis=1)
-    errors -= jnp.sum(x[:, :, None] * least_squares(x, errors, pair * 1.0), axis=1)
-    sizes = jnp.log(jnp.sum(jnp.sqrt(abs(errors) + 1e-12), axis=0)) * 2
-    slopes = jnp.sum(pair * (both[:, 1] + shift(both[:, 1], 1)), axis=0) / 2
-    return count * (sizes[0] - sizes[1] - jnp.log(logs.unit / plain.unit)) - slopes, count
+    columns, k = jnp.concatenate([x, both], axis=1), x.shape[1]
+
+    def look(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        used = carry[0]
+        count = jnp.maximum(jnp.sum(used, axis=0), 1)
+        steps = jnp.where(used[:, None], columns - shift(columns, 1), 0)
+        counted = jnp.concatenate([used[:, None], steps], axis=1).swapaxes(1, 2)
+        totals = totals_by_code(counted, periods, size)
+        times, sums = jnp.split(
+            jnp.take_along_axis(totals, periods[..., None], 0).swapaxes(1, 2), [1], 1
+        )
+        means = jnp.where(times > 2, sums / jnp.maximum(times, 1), jnp.sum(steps, axis=0) / count)
+        x, errors = jnp.split(used[:, None] * (steps - means), [k], axis=1)
+        errors = abs(errors - jnp.sum(x[:, :, None] * least_squares(x, errors, used * 1.0), axis=1))
+        typical = (jnp.sum(jnp.sqrt(errors), axis=0) / count) ** 2 + 1e-12
+        slope = jnp.sum(used * (both[:, 1] + shift(both[:, 1], 1)), axis=0) / 2 / count
+        gain = jnp.log(typical[0] / typical[1]) + jnp.log(plain.unit / logs.unit) - slope
+        return used & jnp.all(errors <= _WILD * typical, axis=1), count * gain, count * 1.0
+
+    nothing = jnp.zeros_like(y[0])
+    return lax.fori_loop(0, 2, look, (seen & shift(seen, 1), nothing, nothing))[1:]
 
 
 def least_squares(x: Array, y: Array, weights: Array) -> Array:

@@ -54,11 +54,9 @@ def components_of(ensemble: Ensemble, future: AnyArray) -> tuple[dict[str, AnyAr
         parts[name] = parts.get(name, 0) + put_on(effect)
     for column, effect in enumerate(details.regressors.swapaxes(0, 1)):
         added[..., column] += put_on(effect)
-    # The level is the one before any shift, and a shift is a shock from its date on.
-    shifted = put_on(-details.present[:, None])
     parts["shocks"], parts["closed"] = put_on(details.shocks), np.where(closed, -value, 0)
     forecast = np.where(np.arange(length + horizon) < length, value + parts["closed"], mean)
-    return {"forecast": forecast, "level": level + shifted, **parts}, added
+    return {"forecast": forecast, "level": level, **parts}, added
 
 
 def _main_season(names: Sequence[str], part: AnyArray, removed: AnyArray) -> str:

@@ -1,6 +1,5 @@
 """Regressors that hold text. Each category but the first gets a column of zeros and ones."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 import narwhals.stable.v2 as nw
@@ -8,7 +7,7 @@ import numpy as np
 
 from arimajax.frames._numbering import factorize
 from arimajax.frames._rows import Floats
-from arimajax.frames._source import Source, as_text, listed, most, say
+from arimajax.frames._source import WORD, Source, as_text, listed, most, say
 
 # A regressor's name, and its categories. The first is the one that the others are compared with.
 type Categories = tuple[tuple[str, tuple[str, ...]], ...]
@@ -26,11 +25,11 @@ def find_categories(source: Source, names: Sequence[str]) -> Categories:
             continue
         cells = column.drop_nulls().unique().to_list()
         words = [x for x in cells if isinstance(x, str) and _spelling(x)]
-        worded = most(re.match(r"[^\W\d]", x.strip()) for x in words)
+        worded = most(WORD.search(x.strip()) for x in words)
         if column.dtype in (nw.Categorical, nw.Enum) or (
             worded and not source.reads_as_numbers(name)
         ):
-            found.append((name, _categories(name, cells, column.null_count() > 0)))
+            found.append((name, _categories(name, cells, bool(column.null_count()))))
     return tuple(found)
 
 

@@ -14,9 +14,9 @@ from arimajax._calendar.clock import find_zone
 from arimajax._runtime.inputs import as_choice
 from arimajax.frames._cells import load_cells
 from arimajax.frames._dates import is_date
-from arimajax.frames._numbers import MISSING, TEXT, read_numbers, read_shape
+from arimajax.frames._numbers import MISSING, TEXT, WORTH, read_numbers, read_shape
 from arimajax.frames._rows import Floats
-from arimajax.frames._source import BadCells, Kind, Source, as_text, key, listed, most, say
+from arimajax.frames._source import WORD, BadCells, Kind, Source, as_text, key, listed, most, say
 
 _NINES = str.maketrans("12345678", "9" * 8)
 
@@ -141,7 +141,7 @@ class File(Source):
             self.frame[name].to_native().dropna(),
             {*(self.missing or ()), *(self.units or ())},
         )
-        words = cells[cells.str.match(r"[^\W\d]")].unique()
+        words = [x for x in cells.unique() if WORD.search(x) and x.lower() not in WORTH]
         if all(MISSING.fullmatch(x) or x in known or read_shape(x).marks for x in words):
             return True
         return self.kinds[name] == "numbers" and cells.nunique() > 2 * len(words) + 2

@@ -21,8 +21,8 @@ from arimajax.frames._source import BadCells, listed, say
 Units = Mapping[str, float]
 TEXT = "string[pyarrow]"
 MISSING = re.compile(r"(?i)n/?a|n\.a\.|nan|<na>|null|none|missing|\\n|[-\u2013—.…?*:]+|#\S+[!?a]")
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "-inf": -np.inf, "-infinity": -np.inf}
-_WORDS |= dict.fromkeys(("inf", "+inf", "infinity"), np.inf)
+WORTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "-inf": -np.inf, "-infinity": -np.inf}
+WORTH |= dict.fromkeys(("inf", "+inf", "infinity"), np.inf)
 # For each decimal mark, the mark between thousands, and the locales that group digits so.
 _MARKS = {".": (",", ("en", "en_IN")), ",": (".", ("de",))}
 _AMOUNT = re.compile(
@@ -71,7 +71,7 @@ def read_numbers(
     nines = nines.fillna("").str.replace(r"^(\D*)0", "\\1\x01", regex=True)
     codes, distinct = nines.str.replace("[0-8]", "9", regex=True).factorize()
     texts = [text.replace("\x01", "0") for text in distinct]
-    known = np.array([units.get(text, _WORDS.get(text.lower(), np.nan)) for text in texts])
+    known = np.array([units.get(text, WORTH.get(text.lower(), np.nan)) for text in texts])
     worded = ~np.isnan(known) | np.equal(texts, "")
     shapes = [Shape(".,") if x else read_shape(text) for text, x in zip(texts, worded, strict=True)]
 

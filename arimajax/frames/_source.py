@@ -14,6 +14,7 @@ from arimajax._calendar.clock import ISO, Integers
 from arimajax.frames._rows import Floats, Frame
 
 TIME, TARGET = "ds", "y"
+WORD = re.compile(r"^[^\W\d]|[^\W\d]{2}")
 # A column is doubtful if it may be meant as numbers, but cannot be read so.
 Kind = Literal["dates", "numbers", "doubtful", "text", "empty"]
 
