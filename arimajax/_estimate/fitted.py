@@ -90,7 +90,7 @@ class Fitted(abc.ABC):
 
     def _on(self, data: Panel) -> Self:
         """With other data, which begin when its own do."""
-        return self._with(_data=data)
+        return dataclasses.replace(self, _data=data)
 
     def _own_pieces(self, copy: bool) -> list[Piece]:
         panel = self._panel

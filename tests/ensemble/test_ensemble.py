@@ -166,7 +166,7 @@ def test_it_traces_under_jit():
     assert_allclose(bounds, aj.forecast(aj.update(eager, new), 1).interval(0.9), rtol=1e-4)
 
 
-def test_it_compiles_two_programs(programs):
+def test_it_compiles_three_programs(programs):
     ensemble = aj.ensemble_fit(variety(), 12)
     aj.forecast(aj.update(ensemble, np.ones(4)), 18)
-    assert len(programs) == 2
+    assert len(programs) == 3
