@@ -21,7 +21,8 @@ class Rules(NamedTuple):
         width: That of a moving mean which smooths the pattern.
         repeats: The steps in a row that share a code, and so count as one value.
         event: Whether code 0 stands for no event, and one occurrence is evidence. The other codes
-            are pairs, 1 and 2 and so on, of which one stands in for the other until that is seen.
+            are pairs, 1 and 2 and so on, and where effects multiply, one stands in for the other
+            until that is seen.
         removed: Whether it is taken out of the series. If not, it is the season that the model of
             the series has, and is only moved to where a count of the steps would expect it.
     """

@@ -30,12 +30,13 @@ class Cleaning(NamedTuple):
 
 
 def clean(shocks: Findings, steps: int) -> Cleaning:
-    """Shifts that crowd together are turbulence, and are left for the intervals to reflect."""
+    """A shift among other changes is turbulence, and is left for the intervals to reflect."""
     # A random walk moves for good, so its last values must be stranger still to be doubted.
     last = (np.arange(len(shocks.sizes))[::-1, None, None] < 2) & shocks.walk[None, None]
     share = jnp.maximum(1 - (_TOLERATED * (1 + last) / jnp.maximum(abs(shocks.scores), 1)) ** 4, 0)
     sizes, found = shocks.sizes * share, shocks.sizes[:, SHIFT]
-    crowd = lax.reduce_window((found != 0) * 1.0, 0.0, lax.add, (2 * _DIP + 1, 1), (1, 1), "SAME")
+    changes = jnp.sum(shocks.sizes[:, TEMPORARY:] != 0, axis=1) * 1.0
+    crowd = lax.reduce_window(changes, 0.0, lax.add, (2 * _DIP + 1, 1), (1, 1), "SAME")
     clear = (crowd == 1) & (jnp.sum(found != 0, axis=0) <= _FEW)
     columns = [sizes[:, SPIKE], sizes[:, TEMPORARY], clear * sizes[:, SHIFT]]
     effects = effect_of(resize(jnp.stack(columns, axis=1), steps))

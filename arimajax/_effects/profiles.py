@@ -68,7 +68,7 @@ def find_profile(
     kept = _kept(means - centre, scatter, values, (counts > 0) & ~ordinary, rules)
 
     partner = jnp.clip(((codes - 1) ^ 1) + 1, 0, size - 1)
-    codes = jnp.where(rules.event & (at_codes(counts, codes) == 0), partner, codes)
+    codes = jnp.where(rules.event & logs & (at_codes(counts, codes) == 0), partner, codes)
     effect, share = at_codes(means, codes), at_codes(kept, codes)
     # A smooth pattern would take in the very movement of the level that a forecast starts from. So
     # each step of the past is adjusted by the other cycles, if there are any, as the future is.

@@ -171,8 +171,10 @@ def test_regressors_are_matched_by_name_id_and_date(kind):
 
 def test_future_regressors_that_are_lacking():
     df = with_prices()
-    with pytest.raises(ValueError, match="future of series 'b' at 2023-04-01"):
-        frames.forecast(df[:-1], 3, WALK, exog=EXOG)
+    with pytest.raises(ValueError, match="future of series 'a' at 2023-05-01"):
+        frames.forecast(df, 4, WALK, exog=EXOG)
+    with pytest.warns(aj.SeriesWarning, match=r"regressor is missing: .* \('b'\)"):
+        assert frames.forecast(df[:-1], 3, WALK, exog=EXOG).forecast.count() == 5
     with pytest.raises(ValueError, match="no column 'promo'"):
         frames.forecast(df, 3, WALK, exog=EXOG, future=df[["ds", "unique_id", "price"]])
     daily = pd.DataFrame({"ds": pd.date_range("2023-02-01", periods=90), "price": 1, "promo": 0})
