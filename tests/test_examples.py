@@ -33,6 +33,7 @@ def test_correlations(tmp_path, monkeypatch, capsys):
     assert all(float(line.split()[6]) < 0.25 for line in capsys.readouterr().out.splitlines())
 
 
+@pytest.mark.slow
 def test_airline(tmp_path, monkeypatch):
     names, pictures = run("airline", tmp_path, monkeypatch)
     assert pictures == 5
@@ -56,18 +57,21 @@ def test_daily_returns(tmp_path, monkeypatch):
     assert np.all(score[:, 1, 0] > 1.1 * score[:, 0, 0])
 
 
+@pytest.mark.slow
 def test_network_errors(tmp_path, monkeypatch):
     names, _ = run("network_errors", tmp_path, monkeypatch)
     assert names["miss"] < 0.05
     np.testing.assert_allclose([*names["params"].ar, names["params"].sigma2], [0.6, 0.25], 0.08)
 
 
+@pytest.mark.slow
 def test_hierarchical(tmp_path, monkeypatch):
     names, _ = run("hierarchical", tmp_path, monkeypatch)
     assert all(low < names["truth"][name] < high for name, (low, high) in names["bounds"].items())
     assert names["pooled"] < 0.8 * names["apart"]
 
 
+@pytest.mark.slow
 def test_pooled_promotion(tmp_path, monkeypatch):
     names, _ = run("pooled_promotion", tmp_path, monkeypatch)
     assert abs(names["effect"] - 0.3) < 0.03 < names["scatter"] / 5

@@ -2,13 +2,14 @@
 
 import functools
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from arimajax._calendar.calendar import Calendar, months_of, split
-from arimajax._calendar.clock import DAY, HOUR, Integers
+from arimajax._calendar.clock import DAY, HOUR, Integers, as_stamps
 from arimajax._calendar.seasons import Pace, weekday_of
 from arimajax._calendar.terms import Rules, Term
 
@@ -106,6 +107,7 @@ def holiday_terms(calendar: Calendar, periods: Periods, region: str) -> list[Ter
         if months:  # Feasts that follow each other, as at Easter, count as the first of them.
             later = {x.start + n * DAY for x in moving for n in range(1, 8)}
             moving = [x for x in moving if x.start not in later]
+            moving = [y for x in moving for y in _departures(x, _moving(region, months), months)]
         before = moved(moving, -7) if pace.week == 1 else []
         return [Term("holidays", periods.codes([*before, *moving]), rules)]
 
@@ -152,15 +154,31 @@ def _holidays(region: str, years: range) -> tuple[list[Event], list[Event]]:
 
 
 @functools.cache
-def _moving(region: str, months: int) -> set[str]:
+def _moving(region: str, months: int) -> dict[str, int | None]:
     """The feasts that do not keep to one period of so many months, or with 0 to one date.
 
-    The others are part of the season.
+    Each has the period of the year in which it mostly falls, if there is one. The other holidays
+    are part of the season.
     """
     public, others = _holidays(region, _USUAL_YEARS)
     events = [*public, *others]
     days = split(np.array([x.start for x in events], int))[0]
     month, day = months_of(days) % 12, (days - days.astype("M8[M]")).astype(int)
-    periods = month // months if months else 31 * month + day
-    last = dict(zip((x.name for x in events), periods, strict=True))
-    return {x.name for x, period in zip(events, periods, strict=True) if last[x.name] != period}
+    counts = defaultdict[str, Counter[int]](Counter)
+    for event, period in zip(events, month // months if months else 31 * month + day, strict=True):
+        counts[event.name][period] += 1
+    return {
+        name: next((period for period, count in own.items() if 2 * count > own.total()), None)
+        for name, own in counts.items()
+        if len(own) > 1
+    }
+
+
+def _departures(feast: Event, usual: dict[str, int | None], months: int) -> list[Event]:
+    """A feast in its usual period is season. Elsewhere it is an event, and so is its absence."""
+    if (period := usual[feast.name]) is None:
+        return [feast]
+    month = np.datetime64(feast.start, "us").astype("M8[M]").astype(int)
+    shift = (period * months - month // months * months + 6) % 12 - 6
+    start = as_stamps(np.array([month + shift], "M8[M]")).item()
+    return [Event(start, start + DAY, f"no {feast.name}"), feast] if shift else []

@@ -59,11 +59,8 @@ def backfit(sample: Sample, codes: Array, rules: Rules, size: int) -> tuple[Effe
         def chosen(new: Array, old: Array) -> Array:
             return lax.select(jnp.broadcast_to(going, new.shape), new, old)
 
-        return (
-            index + 1,
-            going & (changed | (index == 0)),
-            *jax.tree.map(chosen, (effects, found), carry[2:]),
-        )
+        effects, found = jax.tree.map(chosen, (effects, found), carry[2:])
+        return index + 1, going & (changed | (index == 0)), effects, found
 
     explained = jnp.any(rules.window > 0, axis=0) | jnp.any(x != 0, axis=(0, 1))
     none, everyone = jnp.zeros((len(z), len(KINDS), z.shape[-1])), jnp.ones(z.shape[-1], bool)

@@ -15,6 +15,8 @@ _PRIOR_VALUES = 3
 _EVENT_BAR = 3
 # A period that was seen once may differ this many times as much as the others typically do.
 _UNCONFIRMED = 20
+# A code with less than this effective number of values may add at most this many times the level.
+_ONCE, _LARGEST = 1.3, 9
 _TINY = 1e-30
 
 
@@ -50,6 +52,7 @@ def find_profile(
     effect is that on the mean.
     """
     past, age = codes[: len(seen)], np.arange(len(seen))[::-1, None]
+    seen &= ~(rules.event[None] & (age == 0))  # A strange new value is first of all reported.
     columns = jnp.stack([seen * 1.0, seen * jnp.log(surprise)], -1)
     counts, usual = jnp.unstack(totals_by_code(columns, past, size), axis=-1)
     usual = at_codes(jnp.exp(usual / jnp.maximum(counts, 1)), past)
@@ -66,6 +69,7 @@ def find_profile(
     centre = jnp.sum(counted * means, axis=0) / jnp.maximum(jnp.sum(counted, axis=0), 1)
     scatter = jnp.maximum(second / (total + _TINY) - means**2, 0) * values
     kept = _kept(means - centre, scatter, values, (counts > 0) & ~ordinary, rules)
+    kept *= jnp.where(logs & (values < _ONCE), _LARGEST / jnp.maximum(means, _LARGEST), 1)
 
     partner = jnp.clip(((codes - 1) ^ 1) + 1, 0, size - 1)
     codes = jnp.where(rules.event & logs & (at_codes(counts, codes) == 0), partner, codes)
@@ -98,7 +102,7 @@ def _kept(means: Array, scatter: Array, values: Array, present: Array, rules: Ru
         (scatter + _PRIOR_VALUES * pooled) / (spare + _PRIOR_VALUES) / least,
     )
 
-    telling = present & (rules.event | (values > 1.3))
+    telling = present & (rules.event | (values > _ONCE))
     count = jnp.maximum(jnp.sum(telling, axis=0), 1)
     bar = jnp.where(rules.event, _EVENT_BAR, 2 * jnp.log(count + 1.0))
     standing_out = jnp.where(telling, 1 - bar * own / (means**2 + _TINY), 0)

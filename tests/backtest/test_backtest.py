@@ -60,6 +60,7 @@ def test_each_origin_equals_a_separate_fit(window, refit_every):
     by_hand(test, y, lambda y: aj.fit(y, (0, 1, 1)), window)
 
 
+@pytest.mark.slow
 def test_a_season_that_is_first_seen_late_is_unknown_until_then():
     y = walks(2)
     y[0, 1:58:4] = np.nan

@@ -124,6 +124,12 @@ def test_a_backtest_knows_the_calendar_and_nothing_else_of_the_future(fit):
     assert_allclose(test.forecast[test.origin > LAST], frames.forecast(updated, 20).forecast)
 
 
+def test_a_strange_value_beside_a_holiday_that_is_new_is_reported(caplog):
+    year = PAST[(PAST.ds > "2023-01-02") & (PAST.ds <= "2023-11-24")].query("unique_id == 'a'")
+    frames.update(frames.fit(year[:-1], holidays="US"), year[-1:].assign(y=2000))
+    assert "2,000 in series 'a' at 2023-11-24" in caplog.text
+
+
 def test_arrays_take_several_seasons():
     t = np.arange(420)
     y = 100 + 10 * (t % 7 == 2) + 15 * (t % 30 < 3) + np.zeros((2, 1))
@@ -136,7 +142,7 @@ def test_easter_moves_between_months():
     easters = pd.to_datetime(
         holidays.country_holidays("DE", years=months.year).get_named("Karfreitag")
     )
-    y = 100 + 30.0 * months.to_period("M").isin(easters.to_period("M"))
+    y = 100 + 10 * (months.month == 4) + 30.0 * months.to_period("M").isin(easters.to_period("M"))
     df = pd.DataFrame({"ds": months, "y": y + noise(len(y))})[-160:-12]
     assert_allclose(frames.forecast(df, 12, holidays="DE-BY").forecast, y[-12:], atol=4)
 

@@ -95,7 +95,9 @@ def test_a_small_batch_gets_what_a_large_one_does(many):
 def test_pooling_learns_the_width_and_the_weights_from_the_batch():
     """Cauchy shocks are wilder than any series' own history shows."""
     y = np.random.default_rng(0).standard_cauchy((600, 30)).cumsum(-1)
-    plain, pooled = (aj.ensemble_fit(y[:, :24], pooled=flag) for flag in (False, True))
+    plain, pooled = (
+        aj.ensemble_fit(y[:, :24], pooled=flag, shocks=False) for flag in (False, True)
+    )
     bounds = (aj.forecast(x, 6).interval(0.95) for x in (plain, pooled))
     before, after = (np.mean((low < y[:, 24:]) & (y[:, 24:] < high)) for low, high in bounds)
     assert before < 0.92 < after < 0.96

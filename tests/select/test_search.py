@@ -249,6 +249,7 @@ def test_poisoned_batch():
     assert_same(fit[[0, 4, 5]], good[[0, 4, 5]])
 
 
+@pytest.mark.slow
 def test_batch_edges_blocks_and_padding(monkeypatch, capsys):
     y = variety(1025)
     whole = aj.auto_fit(y)
