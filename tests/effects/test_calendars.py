@@ -118,7 +118,14 @@ def test_files_and_updates_keep_the_dates(fit, tmp_path):
 
 def test_a_backtest_knows_the_calendar_and_nothing_else_of_the_future(fit):
     test = frames.backtest(DF, 20, n_origins=2, step=8, **SETTINGS)
-    assert_allclose(test.forecast[test.origin == LAST], frames.forecast(fit, 20).forecast)
+    first = test.forecast[test.origin == LAST]
+    assert_allclose(
+        first, frames.forecast(fit, 20).forecast, rtol=1e-5
+    )  # The optimiser's precision.
+    changed = frames.backtest(
+        DF.assign(y=DF.y.mask(DF.ds > LAST, 7)), 20, n_origins=2, step=8, **SETTINGS
+    )
+    assert changed.forecast[test.origin == LAST].equals(first)
     test = frames.backtest(DF, 20, n_origins=2, step=8, refit_every=None, **SETTINGS)
     updated = frames.update(fit, FUTURE[FUTURE.ds <= test.origin.max()])
     assert_allclose(test.forecast[test.origin > LAST], frames.forecast(updated, 20).forecast)

@@ -125,6 +125,7 @@ def test_gradients_through_fit_equal_finite_differences():
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.slow
 def test_two_derivatives_of_a_css_fit_in_a_fixed_coefficient():
     """With the mean known, the conditional estimate of an AR(1) is a ratio of sums."""
     y = dense.draw(np.random.default_rng(0), aj.Params(ar=[0.5], mean=1.0), 40)

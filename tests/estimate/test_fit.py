@@ -147,6 +147,7 @@ def test_css_takes_a_gap_to_be_its_prediction():
 
 
 @pytest.mark.parametrize("optimizer", [optax.adam(0.05), optax.lbfgs()], ids=["adam", "lbfgs"])
+@pytest.mark.slow
 def test_any_optax_optimiser_finds_the_optimum_for_each_series_apart(optimizer):
     y = arma_batch()
     fit = fit_arma(y, optimizer=optimizer)

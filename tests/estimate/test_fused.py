@@ -76,6 +76,7 @@ def test_a_fused_fit_reaches_the_optimum_of_the_dense_likelihood(precision):
         aj.fit(y, (0, 1, 1), kernel="pallas", optimizer=optax.adam(0.1))
 
 
+@pytest.mark.slow
 def test_a_fused_search_tries_and_chooses_the_same_models(own_programs, programs):
     y = dense.draw(np.random.default_rng(0), aj.Params(ar=[0.7], mean=3.0), 60, (6,))
     scan, fused = (aj.auto_fit(y, max_p=2, max_q=1, kernel=x) for x in ("scan", "pallas"))

@@ -55,6 +55,7 @@ def test_the_hessian_with_gaps_and_differencing_is_that_of_the_dense_likelihood(
     np.testing.assert_allclose(aj.covariance(fit), expected, rtol=1e-3, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_intervals_cover_as_they_should():
     y, exog = sales((3000,))
     fit = aj.fit(y[:, :-3], (1, 0, 1), exog=exog[:-3])

@@ -128,6 +128,7 @@ def test_parameters_broadcast_against_the_batch():
     np.testing.assert_allclose(values, expected)
 
 
+@pytest.mark.slow
 def test_gradients_equal_finite_differences_and_vanish_at_gaps():
     rng = np.random.default_rng(6)
     params = dense.random_params(rng, *MODELS[5])

@@ -76,6 +76,7 @@ def test_data_on_the_device_are_not_sent_again():
     assert sum(sent) < y.nbytes / 4
 
 
+@pytest.mark.slow
 def test_a_search_sends_its_data_once_and_chooses_as_a_cpu_does(monkeypatch):
     y, options, left, fit = walks(ragged=True), {"max_p": 2, "max_q": 1}, [], tiers.Tiers.fit
 

@@ -46,6 +46,7 @@ def assert_like_one_device(found, tolerance):
     np.testing.assert_allclose(found["uneven"], expected["fit"][[0, 6]], 1e-10)
 
 
+@pytest.mark.slow
 def test_four_devices_give_the_answers_of_one(tmp_path):
     (found,) = launch(tmp_path, [])
     assert found["rows"].tolist() == [3, 3, 3, 3]
