@@ -62,13 +62,16 @@ def seasons_of(calendar: Calendar, wall: Integers) -> tuple[list[Term], list[Ter
     # From 23 December to 2 January, one year is evidence enough.
     turn = np.where((date > 362) | (date < 2), 2 * ((date + 10) % 372) - (weekday > 4), 0)
     smooth = pace.rules(_YEAR)._replace(width=pace.steps(_DAYS) // 2 * 2 + 1)
-    return first, [
+    later = [
         Term("season_year", turn, pace.rules(43)._replace(event=True)),
         Term("season_year", 35 * (months % 12) + day // 7 * 7 + weekday, pace.rules(29)),
         Term("season_year", date, pace.rules(29)),
         Term("season_month", np.where(month_end, 30, day), pace.rules(61, 2 * _YEAR)),
         Term("season_year", date, smooth),
     ]
+    if days[-1] - days[0] < np.timedelta64(360, "D"):  # No date comes twice, which saves time.
+        later = [x for x in later if x.name != "season_year" or (x.rules.event and x.codes.any())]
+    return first, later
 
 
 def _of_weeks(days: Integers, day: Integers, pace: Pace) -> list[Term]:

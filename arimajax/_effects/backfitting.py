@@ -84,6 +84,10 @@ def _estimate(
         effects = effects._replace(slopes=effects.slopes + change)
         rest -= jnp.sum(x * change, axis=1)
 
+    def smoothed(deviations: Array, own: Rules) -> Array:
+        means = moving_mean(deviations[:, None], weights, own.width)[:, 0]
+        return jnp.where(own.smooth, means, deviations)
+
     def one_term(term: Array, carry: tuple[Effects, Array]) -> tuple[Effects, Array]:
         (terms, freedom, slopes), rest = carry
         own = Rules(*(at(rule, term) for rule in rules))
@@ -96,8 +100,7 @@ def _estimate(
             surprise, sample.seeking[None] * misses / (_STRANGE * usual**2 + 1e-12)
         )
         if len(codes) > 1:  # A term that stands alone is never smooth.
-            smoothed = moving_mean(deviations[:, None], weights, own.width)[:, 0]
-            deviations = jnp.where(own.smooth, smoothed, deviations)
+            deviations = lax.cond(jnp.any(own.smooth), smoothed, lambda x, _: x, deviations, own)
         found = find_profile(deviations, seen, strange, at(codes, term), own, sample.logs, size)
         effect, used = (
             jnp.where(own.window > 0, x, 0) for x in (found.effect, found.freedom[None])

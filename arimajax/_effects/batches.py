@@ -20,6 +20,8 @@ _NO_TERM = Rules(0, 1)
 # Programs are compiled for one term or a multiple of this many, and for this many codes in one or
 # in several, or eight times as many, and so on.
 _TERMS, _CODES = 12, (64, 512)
+# Padding costs as much as data here, so a long history gets one of these times a power of two.
+_FINER = 144, 160, 192, 224
 # The numbers of data that are adjusted at a time, which bounds the memory that the copies take.
 BLOCK = {"cpu": 2**22}
 _DEVICE_BLOCK = 2**27
@@ -103,6 +105,9 @@ def decomposition_of(
         adjusted, details = history(found.adjusted), details._replace(**kept)
         return Decomposition(adjusted, factor, offset, doubt, found.traits, details)
 
-    results = (round_up(length, SHORTEST) + steps) * (terms + panel.regressors + 7)
-    job = Job(decompose, (layout.size,), 32, results, passes=4 + 4 * terms)
+    shortest = min(
+        _FINER if length > 4 * SHORTEST else [SHORTEST], key=lambda x: round_up(length, x)
+    )
+    results = (round_up(length, shortest) + steps) * (terms + panel.regressors + 7)
+    job = Job(decompose, (layout.size,), 32, results, passes=4 + 4 * terms, shortest=shortest)
     return map_series([job], rows, batch, caller, crop=crop)

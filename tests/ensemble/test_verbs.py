@@ -68,6 +68,7 @@ def test_fitted_values_are_one_step_forecasts():
     assert 0.8 < aj.residuals(whole, standardised=True).std() < 1.1
 
 
+@pytest.mark.slow
 def test_gaps_are_filled_with_their_season():
     y = sales()
     holed = np.where(np.isin(np.arange(60), [23, 40]), np.nan, y)

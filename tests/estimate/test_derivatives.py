@@ -101,6 +101,7 @@ def batch():
 
 @pytest.mark.usefixtures("x64")
 @pytest.mark.filterwarnings("ignore::arimajax.SeriesWarning")
+@pytest.mark.slow
 def test_gradients_through_fit_equal_finite_differences():
     def outputs(y, x):
         fit = aj.fit(y, (0, 1, 1), exog=x, constant=True, tolerance=1e-14)

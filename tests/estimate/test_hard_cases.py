@@ -63,6 +63,7 @@ def test_tiny():
     assert forecast.std[3, 0] == pytest.approx(2**0.5)
 
 
+@pytest.mark.slow
 def test_short_for_its_season():
     with pytest.warns(aj.SeriesWarning, match="too short"):
         fit = aj.fit([noise(n).cumsum() for n in (20, 53, 80, 103)], (0, 1, 1), (0, 1, 1, 52))
