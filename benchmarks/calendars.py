@@ -80,7 +80,7 @@ def at_scale(count: int) -> tuple[float, float, float]:
 
 def run_scale(peers: list[str], cores: int | None) -> None:
     heading("Daily tables with holidays, on all cores.", "Series", "Warm s", "Table MB", "Added MB")
-    for count in (10_000, 100_000):
+    for count in (10_000, 30_000, 100_000):
         row(count, *isolated(at_scale, count, cores=None))
 
 
