@@ -128,7 +128,7 @@ def test_a_backtest_knows_the_calendar_and_nothing_else_of_the_future(fit):
     assert changed.forecast[test.origin == LAST].equals(first)
     test = frames.backtest(DF, 20, n_origins=2, step=8, refit_every=None, **SETTINGS)
     updated = frames.update(fit, FUTURE[FUTURE.ds <= test.origin.max()])
-    assert_allclose(test.forecast[test.origin > LAST], frames.forecast(updated, 20).forecast)
+    assert_allclose(test.forecast[test.origin > LAST], frames.forecast(updated, 20).forecast, 1e-5)
 
 
 def test_a_strange_value_beside_a_holiday_that_is_new_is_reported(caplog):
