@@ -13,6 +13,8 @@ except ModuleNotFoundError as error:
         "arimajax.numpyro needs NumPyro. Install arimajax with its `numpyro` extra."
     ) from error
 
+from numpy.typing import ArrayLike
+
 from arimajax._filter.loglik import loglik
 from arimajax._model.mixed import AnyParams, as_params
 from arimajax._model.params import batch_shape
@@ -53,7 +55,12 @@ class ARIMA(Distribution):  # type: ignore[misc]
     pytree_data_fields = ("params", "exog")
 
     def __init__(
-        self, params: AnyParams, length: int, *, exog: Any = None, validate_args: bool | None = None
+        self,
+        params: AnyParams,
+        length: int,
+        *,
+        exog: ArrayLike | None = None,
+        validate_args: bool | None = None,
     ) -> None:
         self.params, length = as_params(params), as_integer(length, "length", 1, MAX_LENGTH)
         self.exog = as_regressors(exog, length, "time step", self.params.beta.shape[-1])

@@ -23,8 +23,9 @@ _TABLES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
 class BatchARIMA(BaseForecaster):  # type: ignore[misc]
     """ARIMA with given orders, the search or the ensemble, for a series, a panel or a hierarchy.
 
-    All series are fitted in one batch, on the times that any of them has. After `fit`, the `Fit` or
-    `Ensemble` is in `fit_`, with the series in the order of their sorted index.
+    All series are fitted in one batch, on the times that any of them has. A `PeriodIndex` also has
+    the periods in between. After `fit`, the `Fit` or `Ensemble` is in `fit_`, with the series in
+    the order of their sorted index.
 
     Args:
         order: `(p, d, q)`. Without it, `model` says what is fitted.
@@ -118,6 +119,8 @@ class BatchARIMA(BaseForecaster):  # type: ignore[misc]
         """Hold these data, and give them as arrays."""
         self._values, self._regressors = y, X
         self._times = y.index.unique(-1).sort_values()
+        if isinstance(self._times, pd.PeriodIndex):  # A period that no series has is still a step.
+            self._times = pd.period_range(self._times[0], self._times[-1])
         self._series = (
             y.index.droplevel(-1).unique().sort_values() if y.index.nlevels > 1 else pd.Index([0])
         )

@@ -42,3 +42,9 @@ def test_the_manuals_example_gives_the_ensemble(tmp_path):
     y = names["panel"].sales.unstack().to_numpy()
     found = names["forecaster"].predict([1, 2, 3]).to_numpy().reshape(3, 3)
     assert_allclose(found, aj.ensemble_forecast(y, 3, 12).mean)
+
+
+def test_a_period_without_a_row_is_a_gap():
+    y = pd.Series(np.tile([1.0, 5.0, 2.0], 4), pd.period_range("2020-01", periods=12, freq="M"))
+    forecaster = aj.sktime.BatchARIMA((0, 0, 0), (0, 1, 0), sp=3).fit(y.drop(y.index[10]))
+    assert_allclose(forecaster.predict([1, 2, 3]), [1, 5, 2])

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._backtest.baselines import baselines, error_scale
 from arimajax._backtest.metrics import By, Metrics, Scorer
@@ -15,12 +16,12 @@ from arimajax._runtime.precision import Caller, untraced
 
 def accuracy(
     forecast: Forecast | Any,
-    actual: Any,
-    y: Any = None,
+    actual: ArrayLike,
+    y: ArrayLike | None = None,
     season_length: int = 1,
     *,
     level: float = 0.95,
-    quantiles: Any = (0.1, 0.5, 0.9),
+    quantiles: ArrayLike = (0.1, 0.5, 0.9),
     by: By = "series",
 ) -> Metrics:
     """Score a forecast against the values that were held out.

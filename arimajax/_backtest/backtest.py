@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._backtest.result import Backtest
 from arimajax._backtest.walk import Walk
@@ -37,7 +38,7 @@ MODEL_OPTIONS = *keywords_of(read_arima), *SEARCH_OPTIONS, *SETTINGS, "outliers"
 
 @known_keywords(MODEL_OPTIONS, ["_dates"])
 def backtest(
-    y: Any,
+    y: ArrayLike,
     order: Sequence[int] | None = None,
     seasonal_order: Sequence[int] | None = None,
     *,
@@ -48,10 +49,10 @@ def backtest(
     window: int | None = None,
     refit_every: int | None = 1,
     min_history: int = 0,
-    exog: Any = None,
+    exog: ArrayLike | None = None,
     future_exog: FutureExog = None,
     season_length: SeasonLengths | None = None,
-    box_cox: Any = None,
+    box_cox: ArrayLike | None = None,
     noise: Tails = "normal",
     volatility: Volatility = None,
     warm_start: bool = False,

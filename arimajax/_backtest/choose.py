@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._backtest.backtest import FutureExog, read_caller
 from arimajax._backtest.metrics import LOSSES, mean_of
@@ -65,7 +66,7 @@ class Selected(NamedTuple):
 
 
 def select_by_backtest(
-    y: Any,
+    y: ArrayLike,
     orders: Iterable[Any],
     *,
     metric: Literal["rmse", "mae", "mase", "smape", "pinball", "msis"] = "rmse",
@@ -74,11 +75,11 @@ def select_by_backtest(
     step: int = 1,
     window: int | None = None,
     refit_every: int | None = 1,
-    exog: Any = None,
+    exog: ArrayLike | None = None,
     future_exog: FutureExog = None,
     season_length: int | None = None,
     constant: bool | None = None,
-    box_cox: Any = None,
+    box_cox: ArrayLike | None = None,
     progress: bool = False,
 ) -> Selected:
     """Backtest each order, and fit each series' winner to all its data, or to the last `window`.

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._backtest.baselines import KINDS
 from arimajax._evaluate.report import Summary, Table
@@ -81,7 +82,9 @@ class Scorer(NamedTuple):
     axes: tuple[int, ...]
 
     @classmethod
-    def read(cls, actual: Any, scale: Any, level: Any, quantiles: Any, by: By) -> "Scorer":
+    def read(
+        cls, actual: AnyArray, scale: AnyArray, level: float, quantiles: ArrayLike, by: By
+    ) -> "Scorer":
         as_choice(by, "by", ("both", "series", "horizon", "all"))
         if as_fractions(level, "level", "0.95 for a 95% interval").ndim:
             raise ValueError(f"level must be a single fraction, such as 0.95; got {level!r}.")

@@ -2,10 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._backtest.baselines import KINDS, Baseline, baseline, baselines, error_scale
 from arimajax._backtest.metrics import By, Metrics, Scorer
@@ -19,7 +19,7 @@ from arimajax._estimate.warning import Mask
 from arimajax._model.mixed import AnyParams, structure_of
 from arimajax._model.params import Params
 from arimajax._predict.result import Forecast
-from arimajax._runtime.indexing import batch_length, index_batch
+from arimajax._runtime.indexing import batch_length, index_tree
 from arimajax._runtime.inputs import as_choice
 from arimajax._runtime.precision import AnyArray, Caller, namespace, untraced
 from arimajax._select.moves import SEASONS_FOR_A_TERM
@@ -101,7 +101,7 @@ class Backtest:
         short = seen < SEASONS_FOR_A_TERM * own.season
         return short & (own.season > 1) & (own.P + own.D + own.Q == 0) & np.asarray(self.ok)
 
-    def interval(self, level: Any = 0.95) -> tuple[AnyArray, AnyArray]:
+    def interval(self, level: ArrayLike = 0.95) -> tuple[AnyArray, AnyArray]:
         """As for a `Forecast`."""
         return self.distribution.interval(level)
 
@@ -129,7 +129,7 @@ class Backtest:
         return dataclasses.replace(self, distribution=Caller.of(self._y).deliver(found))
 
     def metrics(
-        self, level: float = 0.95, quantiles: Any = (0.1, 0.5, 0.9), *, by: By = "both"
+        self, level: float = 0.95, quantiles: ArrayLike = (0.1, 0.5, 0.9), *, by: By = "both"
     ) -> Metrics:
         """The accuracy over the origins, with that of the baselines beside it.
 
@@ -142,7 +142,7 @@ class Backtest:
         scorer, own = self._scorer(level, quantiles, by), untraced(self.distribution)
         return Caller.of(self._y).deliver(scorer.beside(own, baselines(*self._history)))
 
-    def _scorer(self, level: float, quantiles: Any, by: By) -> Scorer:
+    def _scorer(self, level: float, quantiles: ArrayLike, by: By) -> Scorer:
         scale = error_scale(*self._history)
         return Scorer.read(np.asarray(self.actual, float), scale, level, quantiles, by)
 
@@ -150,9 +150,8 @@ class Backtest:
     def _history(self) -> tuple[AnyArray, AnyArray, Schedule]:
         return np.asarray(self._y, float), np.asarray(self._season), self._schedule
 
-    def __getitem__(self, key: Any) -> "Backtest":
-        batch = self.shape
-        return jax.tree.map(lambda x: index_batch(x, x.ndim - len(batch), batch, key), self)
+    def __getitem__(self, key: object) -> "Backtest":
+        return index_tree(self, self.shape, key)
 
     def __len__(self) -> int:
         return batch_length(self.shape, "Backtest")

@@ -14,14 +14,12 @@ from arimajax._runtime.batch import align, map_series
 from arimajax._runtime.indexing import Index, resized
 from arimajax._runtime.job import Job
 from arimajax._runtime.precision import AnyArray, Caller, namespace
-from arimajax._runtime.sizes import SHORTEST, round_up
+from arimajax._runtime.sizes import padded_length, round_up
 
 _NO_TERM = Rules(0, 1)
 # Programs are compiled for one term or a multiple of this many, and for this many codes in one or
 # in several, or eight times as many, and so on.
 _TERMS, _CODES = 12, (64, 512)
-# Padding costs as much as data here, so a long history gets one of these times a power of two.
-_FINER = 144, 160, 192, 224
 # The numbers of data that are adjusted at a time, which bounds the memory that the copies take.
 BLOCK = {"cpu": 2**22}
 _DEVICE_BLOCK = 2**27
@@ -105,9 +103,6 @@ def decomposition_of(
         adjusted, details = history(found.adjusted), details._replace(**kept)
         return Decomposition(adjusted, factor, offset, doubt, found.traits, details)
 
-    shortest = min(
-        _FINER if length > 4 * SHORTEST else [SHORTEST], key=lambda x: round_up(length, x)
-    )
-    results = (round_up(length, shortest) + steps) * (terms + panel.regressors + 7)
-    job = Job(decompose, (layout.size,), 32, results, passes=4 + 4 * terms, shortest=shortest)
+    results = (padded_length(length) + steps) * (terms + panel.regressors + 7)
+    job = Job(decompose, (layout.size,), 32, results, passes=4 + 4 * terms)
     return map_series([job], rows, batch, caller, crop=crop)

@@ -18,7 +18,7 @@ from arimajax._ensemble.track_record import SHORTEST_LEAD, TrackRecord
 from arimajax._filter.series import observed_steps, rounding_noise
 from arimajax._filter.tile import Tile
 from arimajax._model.params import ARMA_LEAVES, Coefficients, build_params
-from arimajax._model.polynomials import divide, one, resize
+from arimajax._model.polynomials import resize
 from arimajax._predict.forecast import regression_effect
 from arimajax._predict.in_sample import prediction_errors
 from arimajax._predict.moments import future_moments
@@ -109,7 +109,7 @@ def assess(
     rounding = 4 * rounding_noise(y[:, None] / unit, observed, 2)[0]
     estimated = (coefficients + freedom + blend.traits.freedom) * settings.corrected
     variances = record.variances(estimated, (freedom > 0) | ~adjusted, rounding)
-    response = apart(_response(tile, max(steps, season, SHORTEST_LEAD)))
+    response = apart(tile.differences.response(tile.arma, max(steps, season, SHORTEST_LEAD)))
     merit = record.merit(usable, indices(-len(y), len(y))[0], response, variances)
 
     # The future.
@@ -220,10 +220,3 @@ def _members_as_lanes(
         bounds,
         target,
     )
-
-
-def _response(tile: Tile, steps: int) -> Array:
-    """The effect of a unit shock on each later value."""
-    arma, differences = tile.arma, tile.differences
-    polynomial = differences(arma.ar_polynomial(arma.ar_degree + differences.max_degree))
-    return divide(arma.times_ma(one(steps, polynomial)), polynomial)

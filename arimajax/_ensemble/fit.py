@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from arimajax._ensemble.model import Combination
@@ -10,10 +11,13 @@ from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.fit import fit_model
 from arimajax._filter.panel import Panel
 from arimajax._predict.ahead import forecast
+from arimajax._predict.forecast import read_regressors_after
 from arimajax._predict.result import Forecast
+from arimajax._runtime.batch import align
 from arimajax._runtime.habits import known_keywords
 from arimajax._runtime.inputs import MAX_LENGTH, as_choice, as_integer, as_sample
-from arimajax._runtime.precision import Caller
+from arimajax._runtime.labels import Labels
+from arimajax._runtime.precision import Caller, untraced
 from arimajax._select.auto import read_season
 
 type NonNegative = bool | Literal["auto"]
@@ -24,10 +28,10 @@ MAX_SEASONS = 4
 
 @known_keywords()
 def ensemble_fit(
-    y: Any,
+    y: ArrayLike,
     season_length: SeasonLengths = 1,
     *,
-    exog: Any = None,
+    exog: ArrayLike | None = None,
     non_negative: NonNegative = "auto",
     pooled: bool = False,
     shocks: bool = True,
@@ -35,7 +39,7 @@ def ensemble_fit(
 ) -> Ensemble:
     """Fit a few ARIMA models to each series, and weigh them by their errors on its history.
 
-    It is more accurate than `auto_fit`, and about ten times as fast. Any series with one finite
+    It is more accurate than `auto_fit`, and several times as fast. Any series with one finite
     value gets a forecast. An infinite value counts as missing.
 
     Args:
@@ -61,12 +65,7 @@ def ensemble_fit(
         True
     """
     model = read_combination(season_length, non_negative, pooled, shocks)
-    caller = Caller.of(y, exog)
-    if model.season_length == "auto":
-        caller.eager('season_length="auto" groups the series by their seasons')
-    ragged = not (caller.uses_jax or pooled)
-    y, exog, _, labels = as_sample(y, exog, model.season_length != 1, fetch=False, ragged=ragged)
-    return fit_model(model, Panel.of(y, exog), caller, labels, progress)
+    return fit_model(model, *_read_sample(y, exog, model), progress)
 
 
 @known_keywords()
@@ -106,16 +105,28 @@ def ensemble_forecast(
     as_integer(horizon, "horizon", 1, MAX_LENGTH)
     if exog is not None and future_exog is None:
         raise ValueError("With exog, pass future_exog of shape (..., horizon, k).")
-    ensemble = ensemble_fit(
-        y,
-        season_length,
-        exog=exog,
-        non_negative=non_negative,
-        pooled=pooled,
-        shocks=shocks,
-        progress=progress,
+    model = read_combination(season_length, non_negative, pooled, shocks)
+    panel, caller, labels = _read_sample(y, exog, model)
+    seasonal = model.season_length != 1
+    future = read_regressors_after(
+        future_exog, horizon, panel.regressors, panel.shape, labels, seasonal
     )
-    return forecast(ensemble, horizon, exog=future_exog)
+    # Derivatives pass through a forecast but not through the fit, so a trace keeps them apart.
+    one_for_each = np.broadcast_shapes(panel.shape, future.shape[:-2]) == panel.shape
+    if one_for_each and not Caller.of(y, exog, future).traced:
+        panel = panel.knowing(future=align(untraced(future), 2, panel.shape))
+    return forecast(fit_model(model, panel, caller, labels, progress), horizon, exog=future_exog)
+
+
+def _read_sample(
+    y: ArrayLike, exog: ArrayLike | None, model: Combination
+) -> tuple[Panel, Caller, Labels]:
+    caller = Caller.of(y, exog)
+    if model.season_length == "auto":
+        caller.eager('season_length="auto" groups the series by their seasons')
+    ragged = not (caller.uses_jax or model.pooled)
+    y, exog, _, labels = as_sample(y, exog, model.season_length != 1, fetch=False, ragged=ragged)
+    return Panel.of(y, exog), caller, labels
 
 
 def read_combination(

@@ -29,6 +29,7 @@ from arimajax._estimate.status import Status, first_that_holds
 from arimajax._estimate.warning import Mask
 from arimajax._filter.panel import Panel, Piece, moved_on
 from arimajax._runtime.indexing import broadcast, compact
+from arimajax._runtime.labels import Labels
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespace, untraced
 from arimajax._runtime.progress import Advance, silent
 from arimajax._select.identify import detect_seasons
@@ -71,31 +72,38 @@ class Combination:
             still = dataclasses.replace(panel, pieces=jax.tree.map(held_constant, panel.pieces))
         shares = np.array([member.share(int(self.season_length)) for member in MEMBERS])
         shares, widening = self._pool(still, shares, caller) if self.pooled else (shares, 1.0)
-        ensemble = self._estimate(still, caller, advance)
+        ensemble = self._estimate(still, shares, caller, advance)
         widening = broadcast(namespace(widening).asarray(widening), panel.shape)
-        return _weighted(ensemble, shares)._with(_widening=widening, _data=panel)
+        return ensemble._with(_widening=widening, _data=panel)
 
     def refit(self, panel: Panel, earlier: Ensemble, caller: Caller, advance: Advance) -> Ensemble:
         return self.fit(panel, caller, advance)
 
-    def _estimate(self, panel: Panel, caller: Caller, advance: Advance) -> Ensemble:
-        """An ensemble that has the merit of its members in the place of their weights."""
+    def _estimate(
+        self, panel: Panel, shares: AnyArray, caller: Caller, advance: Advance
+    ) -> Ensemble:
+        """The members, each weighted by its share and by its merit."""
         if (blocks := blocks_of(panel, caller))[1:]:
-            parts = [(rows, self._estimate(panel.take(rows), caller, advance)) for rows in blocks]
+            parts = [(x, self._estimate(panel.take(x), shares, caller, advance)) for x in blocks]
             return merge_fits(parts, panel)
-        recipe, step = Recipe.of(self, panel.shape, panel.facts.given), _one_step(panel)
-        prepared = prepare(panel, recipe, np.int32(Form.UNKNOWN), step, caller)[0]
+        recipe = Recipe.of(self, panel.shape, panel.facts.given)
+        future = _one_step(panel) if panel.facts.future is None else panel.facts.future
+        prepared = prepare(panel, recipe, np.int32(Form.UNKNOWN), future, caller)[0]
         adjusted = adjusted_panel(panel, prepared).knowing(routes=panel.routes())
         estimates = fit_members(adjusted, int(self.season_length), caller, advance)
         zero, one = (np.broadcast_to(x, panel.shape) for x in (np.int32(0), 1.0))
         equal = np.broadcast_to(1 / len(MEMBERS), estimates.status.shape)
         ensemble = Ensemble(zero, zero, estimates, equal, one, prepared.traits.form, panel, recipe)
-        found = assess_prepared(ensemble, prepared, step, caller)
+        found = assess_prepared(ensemble, prepared, future, caller)
         # A seasonal difference loses a regressor that has been the same in every cycle.
         xp, used = namespace(found.merit), estimates.estimated.beta
         merit = xp.where((used[..., :1, :] & ~used).any(-1), 0, found.merit)
         merit = xp.where(merit.any(-1, keepdims=True), merit, found.merit)
-        return _informed(ensemble, found)._with(_weights=merit)
+        ensemble = _weighted(_informed(ensemble, found)._with(_weights=merit), shares)
+        if panel.facts.future is None:
+            return ensemble
+        # To find the effects and the shocks again would take longer than the members have.
+        return ensemble._with(_ahead=assess_prepared(ensemble, prepared, future, caller))
 
     def _pool(self, panel: Panel, shares: AnyArray, caller: Caller) -> tuple[AnyArray, AnyArray]:
         """The shares and the widening that would have served the batch's last values."""
@@ -106,7 +114,7 @@ class Combination:
         for cut in cuts:
             past, later = Panel.of(*data.columns(0, cut), panel.shape), data.columns(cut)
             given = moved_on(panel.facts.given or {}, cut - panel.length)
-            trial = self._estimate(past.knowing(given=given), caller, silent)
+            trial = self._estimate(past.knowing(given=given), 1, caller, silent)
             means = assessment_of(trial, later.exog, caller, by_member=True).member_means
             fits.append((trial, later))
             factors.append(share_factors(means, later.y, shares > 0))
@@ -184,12 +192,9 @@ def _advance(ensemble: Ensemble, panel: Panel, caller: Caller, new: int | None =
 @for_kind(join_fits, Ensemble)
 def _join(first: Ensemble, others: Sequence[Ensemble], panel: Panel) -> Ensemble:
     parts = [first, *others]
-    arrays = ((x.status, x.nobs, x._estimates, x._weights, x._widening, x._form) for x in parts)
-    status, nobs, estimates, weights, widening, form = jax.tree.map(
-        lambda *x: np.concatenate(x), *arrays
-    )
-    recipe = join_recipes([x._recipe for x in parts])
-    return Ensemble(status, nobs, estimates, weights, widening, form, panel, recipe)
+    bare = (x._with(_data=None, _recipe=None, _labels=Labels()) for x in parts)
+    joined: Ensemble = jax.tree.map(lambda *x: np.concatenate(x), *bare)
+    return joined._with(_data=panel, _recipe=join_recipes([x._recipe for x in parts]))
 
 
 @for_kind(season_dropped, Ensemble)

@@ -21,7 +21,7 @@ from arimajax._runtime.batch import align, map_series
 from arimajax._runtime.indexing import flatten, resized, unflatten
 from arimajax._runtime.job import Job, Routes
 from arimajax._runtime.precision import AnyArray, Caller, broadcasting
-from arimajax._runtime.sizes import SHORTEST, Target, round_up
+from arimajax._runtime.sizes import Target, padded_length
 
 if TYPE_CHECKING:
     from arimajax._ensemble.result import Ensemble
@@ -41,6 +41,8 @@ def assessment_of(
     ensemble: "Ensemble", future: AnyArray, caller: Caller, **wanted: bool
 ) -> Assessment:
     """For the future regressors (..., horizon, k). `assess_prepared` has the options."""
+    if ensemble._ahead is not None:
+        return ensemble._ahead
     batch = np.broadcast_shapes(ensemble.shape, future.shape[:-2])
     if batch != ensemble.shape:
         ensemble = ensemble._spread_over(Panel.of(*ensemble._panel.joined(), batch))
@@ -77,7 +79,7 @@ def assess_prepared(
     def job(season: int, gaps: bool) -> Job:
         places = places_of(season)
         state = len(places) * bounds_of(places, season).state_numbers(gaps)
-        series = round_up(panel.length, SHORTEST) * (panel.regressors + 3)
+        series = padded_length(panel.length) * (panel.regressors + 3)
         settings = Settings(season, gaps, corrected)
         return Job(assess, (settings,), state, len(places) * (series + 3 * steps), passes=4)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from arimajax._effects.batches import Layout
 from arimajax._effects.decomposition import Decomposition, Traits
+from arimajax._ensemble.assessment import Assessment
 from arimajax._ensemble.members import MEMBERS, places_of
 from arimajax._ensemble.preparation import adjusted_panel, prepare
 from arimajax._ensemble.programs import Indices, Seasons, indices_of
@@ -80,6 +81,8 @@ class Ensemble(Fitted):
     _data: Panel
     _recipe: Recipe
     _labels: Labels = dataclasses.field(default=Labels(), metadata={"static": True})
+    # The default forecast for its panel's `future`. Users never get an ensemble that has one.
+    _ahead: Assessment | None = None
 
     @property
     def weights(self) -> AnyArray:

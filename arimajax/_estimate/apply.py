@@ -1,9 +1,10 @@
 """Put given parameters to work on any data."""
 
 import dataclasses
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._estimate.estimation import Estimates
 from arimajax._estimate.fitted import Fitted, by_kind, for_kind, open_fitted
@@ -30,10 +31,14 @@ from arimajax._runtime.precision import AnyArray, Caller, broadcasting, namespac
 
 
 @overload
-def apply(params_or_fit: AnyParams, y: Any, *, exog: Any = None) -> Fit: ...
+def apply(params_or_fit: AnyParams, y: ArrayLike, *, exog: ArrayLike | None = None) -> Fit: ...
 @overload
-def apply[Kind: Fitted](params_or_fit: Kind, y: Any, *, exog: Any = None) -> Kind: ...
-def apply(params_or_fit: AnyParams | Fitted, y: Any, *, exog: Any = None) -> Fitted:
+def apply[Kind: Fitted](
+    params_or_fit: Kind, y: ArrayLike, *, exog: ArrayLike | None = None
+) -> Kind: ...
+def apply(
+    params_or_fit: AnyParams | Fitted, y: ArrayLike, *, exog: ArrayLike | None = None
+) -> Fitted:
     """A `Fit` of given parameters on any data, with no estimation.
 
     From a `Fit`, each series keeps its count of estimated coefficients and its correction to the

@@ -2,13 +2,12 @@
 
 import dataclasses
 import enum
-from typing import Any
 
 import jax
 import numpy as np
 
 from arimajax._estimate.status import Status
-from arimajax._runtime.indexing import index_batch
+from arimajax._runtime.indexing import index_tree
 from arimajax._runtime.precision import AnyArray
 
 
@@ -52,9 +51,8 @@ class Candidates:
         """The number of candidates of each series."""
         return (self.verdict != Verdict.UNUSED.value).sum(-1)
 
-    def __getitem__(self, key: Any) -> "Candidates":
-        batch = self.verdict.shape[:-1]
-        return jax.tree.map(lambda x: index_batch(x, x.ndim - len(batch), batch, key), self)
+    def __getitem__(self, key: object) -> "Candidates":
+        return index_tree(self, self.verdict.shape[:-1], key)
 
     def __repr__(self) -> str:
         if np.ndim(self.verdict) != 1 or isinstance(self.verdict, jax.core.Tracer):

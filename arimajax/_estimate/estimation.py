@@ -230,7 +230,9 @@ class Estimator:
             return jnp.isnan(given.fixed.arma)
         return jnp.ones((sum(self.orders.sizes), lanes), bool)
 
-    def is_rounded_away(self, y: Array, exog: Array, standard: Standard, box_cox: Any) -> Array:
+    def is_rounded_away(
+        self, y: Array, exog: Array, standard: Standard, box_cox: Array | None
+    ) -> Array:
         """Whether the residuals are smaller than what JAX may have rounded off."""
         if not self.lost_resolution:
             return jnp.zeros_like(standard.finite)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import optax
+from numpy.typing import ArrayLike
 
 from arimajax._estimate.by_length import fit_by_length
 from arimajax._estimate.fitted import Fitted
@@ -35,17 +36,17 @@ KERNELS = "scan", "pallas"
 
 @known_keywords()
 def fit(
-    y: Any,
+    y: ArrayLike,
     order: Sequence[int],
     seasonal_order: Sequence[int] | None = None,
     *,
-    exog: Any = None,
+    exog: ArrayLike | None = None,
     constant: bool | None = None,
     method: Literal["ml", "css"] = "ml",
     init: AnyParams | Fit | None = None,
     fixed: Params | Mapping[str, Any] | None = None,
     optimizer: optax.GradientTransformation | None = None,
-    box_cox: Any = None,
+    box_cox: ArrayLike | None = None,
     noise: Tails = "normal",
     volatility: Volatility = None,
     precision: Literal["float64", "float32"] = "float64",
@@ -184,7 +185,9 @@ def _read_init(init: Any, orders: Orders, batch: tuple[int, ...]) -> Arma | None
     return resized_arma(align_params(untraced(params), batch), orders)
 
 
-def read_box_cox(box_cox: Any, model: Model[Fit], panel: Panel) -> tuple[Model[Fit], Panel]:
+def read_box_cox(
+    box_cox: ArrayLike | None, model: Model[Fit], panel: Panel
+) -> tuple[Model[Fit], Panel]:
     """The model within any transformation, and the panel with any lambdas that were given."""
     if box_cox is None:
         return model, panel

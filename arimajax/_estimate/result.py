@@ -127,12 +127,10 @@ class Fit(Fitted):
         fit = dataclasses.replace(
             Fit._of(estimates, Panel(tuple(pieces)), recipe, candidates), _labels=labels
         )
-        # To fetch the state from an accelerator and send it back costs more than a short history.
-        if (
-            state is None
-            and not (caller.traced or noise_of(fit.params))
-            and (caller.platform == "cpu" or panel.length > SHORTEST)
-        ):
+        # A short history costs less to filter again than a further call does for a single series,
+        # or than to fetch the state from an accelerator and send it back.
+        worthwhile = panel.length > SHORTEST or (caller.platform == "cpu" and panel.size != 1)
+        if state is None and worthwhile and not (caller.traced or noise_of(fit.params)):
             state = filter_through(untraced(fit.params), panel, caller.host)[1]
         return simplify(fit._holding(None if caller.traced else state))
 

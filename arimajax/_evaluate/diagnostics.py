@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, cast
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +21,7 @@ from arimajax._model.polynomials import shift
 from arimajax._optimize.linear import eliminate
 from arimajax._predict.in_sample import standardised_errors, standardised_residuals
 from arimajax._runtime.batch import align
-from arimajax._runtime.indexing import index_batch
+from arimajax._runtime.indexing import index_tree
 from arimajax._runtime.inputs import as_integer, as_number
 from arimajax._runtime.precision import AnyArray
 from arimajax.stats._basics import centred, close_up, mean
@@ -56,9 +56,8 @@ class Diagnostics:
     kurtosis: AnyArray
     outliers: AnyArray
 
-    def __getitem__(self, key: Any) -> "Diagnostics":
-        batch = self.skew.shape
-        return jax.tree.map(lambda x: index_batch(x, x.ndim - len(batch), batch, key), self)
+    def __getitem__(self, key: object) -> "Diagnostics":
+        return index_tree(self, self.skew.shape, key)
 
     def __repr__(self) -> str:
         tests = {name: x for name, x in vars(self).items() if isinstance(x, Significance)}

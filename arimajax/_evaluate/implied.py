@@ -156,7 +156,5 @@ def _pacf(tile: Tile, count: int) -> Array:
 
 
 def _psi(tile: Tile, count: int) -> Array:
-    arma, differences = arma_of(tile.params), tile.differences
-    polynomial = differences(arma.ar_polynomial(arma.ar_degree + differences.max_degree))
-    weights = divide(arma.ma_polynomial(count - 1), polynomial)
+    weights = tile.differences.response(arma_of(tile.params), count)
     return jnp.where(jnp.isnan(tile.params.sigma2), jnp.nan, weights)

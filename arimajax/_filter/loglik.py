@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from numpy.typing import ArrayLike
 
 from arimajax._filter.likelihood import run_filter
 from arimajax._filter.panel import Panel
@@ -22,7 +23,9 @@ from arimajax._runtime.labels import unlabel
 from arimajax._runtime.precision import AnyArray, Caller, untraced
 
 
-def loglik(params: AnyParams, y: Any, *, exog: Any = None, per_step: bool = False) -> AnyArray:
+def loglik(
+    params: AnyParams, y: ArrayLike, *, exog: ArrayLike | None = None, per_step: bool = False
+) -> AnyArray:
     """The exact Gaussian log-likelihood of each series, differentiable in every argument.
 
     Without gaps it is that of the differenced series. With gaps it is the density of the observed
@@ -54,14 +57,18 @@ def loglik(params: AnyParams, y: Any, *, exog: Any = None, per_step: bool = Fals
     return caller.deliver(score(params, panel, caller).loglik)
 
 
-def read_model_and_data(params: Any, y: Any, exog: Any) -> tuple[AnyParams, Panel]:
+def read_model_and_data(
+    params: Any, y: ArrayLike, exog: ArrayLike | None
+) -> tuple[AnyParams, Panel]:
     """Checked inputs. The panel has the batch shape that they broadcast to."""
     params = as_params(params)
     y, exog, _ = unlabel(y, exog, is_seasonal(params))
     return untraced(params), read_data(y, exog, batch_shape(params), params.beta.shape[-1])
 
 
-def read_data(y: Any, exog: Any, batch: tuple[int, ...], regressors: int) -> Panel:
+def read_data(
+    y: ArrayLike, exog: ArrayLike | None, batch: tuple[int, ...], regressors: int
+) -> Panel:
     """Data without labels, for models of this batch shape with so many regressors."""
     y, x = as_data(y, exog)
     as_regressors(None if exog is None else x, y.shape[-1], "time step", regressors)

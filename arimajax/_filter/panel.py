@@ -51,6 +51,7 @@ class Facts(NamedTuple):
     structure: Structure | None = None
     start: Arma | None = None  # Coefficients for the optimiser to try first.
     routes: Routes | None = None
+    future: AnyArray | None = None  # The regressors of a forecast that will follow the fit at once.
 
 
 @jax.tree_util.register_pytree_with_keys_class

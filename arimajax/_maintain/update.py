@@ -2,9 +2,9 @@
 
 import logging
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._ensemble.components import shocks_in
 from arimajax._ensemble.result import Ensemble
@@ -24,7 +24,7 @@ from arimajax._runtime.precision import AnyArray, untraced
 log = logging.getLogger("arimajax")
 
 
-def update[Kind: Fitted](fit: Kind, y_new: Any, *, exog: Any = None) -> Kind:
+def update[Kind: Fitted](fit: Kind, y_new: ArrayLike, *, exog: ArrayLike | None = None) -> Kind:
     """Append columns to the data and keep the parameters. It equals `apply` on the whole.
 
     The filter of a `Fit` goes on from where it stopped, so the cost does not grow with the history.
@@ -70,7 +70,7 @@ def _report_shocks(scores: AnyArray, batch: tuple[int, ...]) -> None:
         log.warning(f"{count:,} new value(s) are far outside their intervals, in {where}.")
 
 
-def _match(fit: Fitted, y_new: Any, exog: Any) -> tuple[Any, Any, Labels]:
+def _match(fit: Fitted, y_new: AnyArray, exog: AnyArray) -> tuple[AnyArray, AnyArray, Labels]:
     """The new data in the fit's order of series and regressors, and the labels of the whole."""
     old, seasonal = fit._labels.fitting(fit.shape), fit._seasonal
     if is_pandas(y_new) and y_new.ndim == 1 and fit.shape:
@@ -88,7 +88,7 @@ def _match(fit: Fitted, y_new: Any, exog: Any) -> tuple[Any, Any, Labels]:
     return y_new, exog, old.then(new, "y_new", seasonal)
 
 
-def _read_columns(y_new: Any, batch: tuple[int, ...]) -> AnyArray:
+def _read_columns(y_new: ArrayLike, batch: tuple[int, ...]) -> AnyArray:
     if isinstance(y_new, list | tuple) and len(set(map(np.shape, y_new))) > 1:
         raise ValueError(
             "Every series needs the same number of new values. Fill the shorter ones with NaN."

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from arimajax._model.orders import Orders
-from arimajax._model.polynomials import shift
+from arimajax._model.polynomials import Arma, divide, shift
 from arimajax._runtime.precision import AnyArray, namespace
 
 
@@ -72,6 +72,14 @@ class Differences:
             earlier = shift(x, lag)
             x = x - (earlier if self.used is None else jnp.where(self.used[index], earlier, 0))
         return x
+
+    def ar_polynomial(self, arma: Arma, spare: int = 0) -> Array:
+        """The product with the AR part, and room for so many further powers."""
+        return self(arma.ar_polynomial(arma.ar_degree + self.max_degree + spare))
+
+    def response(self, arma: Arma, steps: int) -> Array:
+        """The effect of a unit shock on its own value and on each later one."""
+        return divide(arma.ma_polynomial(steps - 1), self.ar_polynomial(arma))
 
     @property
     def max_degree(self) -> int:

@@ -1,6 +1,8 @@
 """The verb that forecasts: its arguments, and the choice between steps and totals."""
 
-from typing import Any, Literal
+from typing import Literal
+
+from numpy.typing import ArrayLike
 
 from arimajax._estimate.fitted import AnyFit, open_fitted
 from arimajax._estimate.result import Fit
@@ -18,7 +20,7 @@ def forecast(
     fit: AnyFit,
     horizon: int,
     *,
-    exog: Any = None,
+    exog: ArrayLike | None = None,
     cumulative: bool = False,
     per: int | None = None,
     variance: Literal["corrected", "ml"] = "corrected",

@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
 from arimajax._estimate.caveats import lacks_regressor, missing_forecasts, warn_of_caveats
 from arimajax._estimate.fitted import Fitted, by_kind, for_kind
@@ -52,14 +53,19 @@ def read_variance(variance: Any) -> bool:
     return bool(variance == "corrected")
 
 
-def read_future(exog: Any, horizon: Any, fit: Fitted) -> AnyArray:
+def read_future(exog: ArrayLike | None, horizon: Any, fit: Fitted) -> AnyArray:
     """The future regressors of a fit, (..., horizon, k)."""
     seasonal, regressors = fit._seasonal, fit._data.regressors
     return read_regressors_after(exog, horizon, regressors, fit.shape, fit._labels, seasonal)
 
 
 def read_regressors_after(
-    exog: Any, horizon: Any, regressors: int, batch: tuple[int, ...], past: Labels, seasonal: bool
+    exog: ArrayLike | None,
+    horizon: Any,
+    regressors: int,
+    batch: tuple[int, ...],
+    past: Labels,
+    seasonal: bool,
 ) -> AnyArray:
     """Future regressors in the order of the past ones, whose times they must go on from."""
     _, exog, ahead = unlabel(None, exog, False, past)

@@ -79,9 +79,7 @@ def future_mean(tile: Tile, state: ExactFilter, recent: Array, known: Array, hor
 def unit_deviations(
     arma: Arma, differences: Differences, state: Any, horizon: int, cumulative: bool
 ) -> Array:
-    polynomial = differences(
-        arma.ar_polynomial(arma.ar_degree + differences.max_degree + cumulative)
-    )
+    polynomial = differences.ar_polynomial(arma, cumulative)
     polynomial = _SUM(polynomial) if cumulative else polynomial
     find = _variance_from_matrix if isinstance(state, Kalman) else _variance_from_generators
     return jnp.sqrt(jnp.maximum(find(state, polynomial, horizon), 1))

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from numpy.typing import ArrayLike
 
 from arimajax._estimate.fitted import AnyFit, Fitted, by_kind, for_kind, open_fitted
 from arimajax._estimate.result import Fit
@@ -52,7 +53,7 @@ def sample_paths(
     horizon: int,
     n_paths: int,
     *,
-    exog: Any = None,
+    exog: ArrayLike | None = None,
     bootstrap: bool = False,
     variance: Literal["corrected", "ml"] = "corrected",
 ) -> AnyArray:

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._model.box_cox import BoxCox, moments, restore
 from arimajax._model.params import describe
@@ -56,16 +57,16 @@ class Forecast:
     def median(self) -> AnyArray:
         return self.mean if self._distribution is None else self._distribution.at(0)
 
-    def quantile(self, q: Any) -> AnyArray:
+    def quantile(self, q: ArrayLike) -> AnyArray:
         """The quantile at a fraction such as 0.9. A sequence gives `(..., len(q), horizon)`."""
         return self._at(normal_quantiles(as_fractions(q, "q", "0.9 for the 90% quantile")))
 
-    def interval(self, level: Any = 0.95) -> tuple[AnyArray, AnyArray]:
+    def interval(self, level: ArrayLike = 0.95) -> tuple[AnyArray, AnyArray]:
         """The bounds of the central interval that covers a fraction, or each of a sequence."""
         z = interval_half_width(level)
         return self._at(-z), self._at(z)
 
-    def clip(self, lower: Any = None, upper: Any = None) -> "Forecast":
+    def clip(self, lower: ArrayLike | None = None, upper: ArrayLike | None = None) -> "Forecast":
         """Hold the mean, the median and all quantiles within bounds. `std` stays as it is."""
         lower = as_array(-np.inf if lower is None else lower, "lower")
         upper = as_array(np.inf if upper is None else upper, "upper")

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._estimate.warning import list_series, warn
 from arimajax._filter.filters import Chandrasekhar, Innovation
@@ -54,8 +55,8 @@ def simulate(
     length: int,
     *,
     shape: int | Sequence[int] = (),
-    exog: Any = None,
-    initial: Any = None,
+    exog: ArrayLike | None = None,
+    initial: ArrayLike | None = None,
 ) -> AnyArray:
     """Draw series of shape `(*shape, ..., length)`, where `...` is the batch shape of the inputs.
 
@@ -194,7 +195,7 @@ def read_key(key: Any) -> tuple[Array, Any]:
     return bits, kind
 
 
-def _read_initial(initial: Any, params: AnyParams) -> AnyArray | None:
+def _read_initial(initial: ArrayLike | None, params: AnyParams) -> AnyArray | None:
     if initial is None:
         return None
     past, own = as_array(initial, "initial"), structure_of(params)

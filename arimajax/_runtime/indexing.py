@@ -89,6 +89,11 @@ def index_batch(x: AnyArray, core_ndim: int, batch: tuple[int, ...], key: Any) -
     return xp.broadcast_to(x, batch + x.shape[x.ndim - core_ndim :])[(*key, *rest)]
 
 
+def index_tree[Tree](tree: Tree, batch: tuple[int, ...], key: object) -> Tree:
+    """Of a pytree whose arrays all begin with the batch shape."""
+    return jax.tree.map(lambda x: index_batch(x, x.ndim - len(batch), batch, key), tree)
+
+
 def batch_length(batch: tuple[int, ...], name: str) -> int:
     if not batch:
         raise TypeError(f"This {name} holds a single series, so it has no length.")

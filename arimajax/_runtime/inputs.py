@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._runtime.labels import Labels, is_pandas, unlabel
 from arimajax._runtime.precision import AnyArray, is_float, namespace, untraced
@@ -102,12 +103,12 @@ def normal_quantiles(fractions: AnyArray) -> AnyArray:
     return np.asarray(np.vectorize(NormalDist().inv_cdf, otypes=[float])(fractions))
 
 
-def interval_half_width(level: Any) -> AnyArray:
+def interval_half_width(level: ArrayLike) -> AnyArray:
     """In standard deviations, for a level or a sequence of them."""
     return -normal_quantiles((1 - as_fractions(level, "level", "0.95 for a 95% interval")) / 2)
 
 
-def as_series(y: Any, seasonal: bool = False, *, ragged: bool = False) -> AnyArray:
+def as_series(y: ArrayLike, seasonal: bool = False, *, ragged: bool = False) -> AnyArray:
     """`y` as (..., T). `seasonal` tells whether a skipped period would put a season out of step.
 
     With `ragged`, a list that would be mostly padding gives a `Ragged`.
@@ -122,7 +123,12 @@ def as_series(y: Any, seasonal: bool = False, *, ragged: bool = False) -> AnyArr
 
 
 def as_sample(
-    y: Any, exog: Any, seasonal: bool, *, fetch: bool = True, ragged: bool = False
+    y: ArrayLike,
+    exog: ArrayLike | None,
+    seasonal: bool,
+    *,
+    fetch: bool = True,
+    ragged: bool = False,
 ) -> tuple[AnyArray, AnyArray, tuple[int, ...], Labels]:
     """Data to estimate from, their batch shape and their labels.
 
@@ -137,7 +143,9 @@ def as_sample(
     return y, exog, broadcast_batches(y=y.shape[:-1], exog=exog.shape[:-2]), labels
 
 
-def as_data(y: Any, exog: Any, *, ragged: bool = False) -> tuple[AnyArray, AnyArray]:
+def as_data(
+    y: ArrayLike, exog: ArrayLike | None, *, ragged: bool = False
+) -> tuple[AnyArray, AnyArray]:
     """`y` as (..., T) and `exog` as (..., T, k), where k is 0 without regressors."""
     given, y = y, as_series(y, ragged=ragged)
     exog_lengths = _lengths(exog, 2)
@@ -151,7 +159,9 @@ def as_data(y: Any, exog: Any, *, ragged: bool = False) -> tuple[AnyArray, AnyAr
     return np.asarray(y) if isinstance(y, Ragged) and exog.ndim > 3 else y, exog
 
 
-def as_regressors(exog: Any, steps: int, step_name: str, count: int | None = None) -> AnyArray:
+def as_regressors(
+    exog: ArrayLike | None, steps: int, step_name: str, count: int | None = None
+) -> AnyArray:
     """`exog` as (..., steps, k), where k must be `count` if that is given."""
     x = np.zeros((steps, 0)) if exog is None else as_array(exog, "exog")
     given = x.shape

@@ -10,7 +10,7 @@ from jax import Array
 from arimajax._runtime.indexing import Key
 from arimajax._runtime.loops import map_tiles
 from arimajax._runtime.precision import AnyArray
-from arimajax._runtime.sizes import SHORTEST, Target, round_up
+from arimajax._runtime.sizes import SHORTEST, Target, padded_length, round_up
 
 
 class Rows(NamedTuple):
@@ -41,7 +41,7 @@ class Job(NamedTuple):
         build: A "general" program is for small batches of many lengths, and so is a "draft", which
             is compiled without optimisation. A "shared" one suits every batch size, and an "own"
             one is narrower for a tiny batch. By default the runtime chooses "draft" or "own".
-        shortest: The history is padded to this length times a power of two.
+        shortest: The least length that the history is padded to.
         lanes: The most in an accelerator's tile. By default they suit the rows of the call.
         columns: How many it makes of its own, each as long as the history.
     """
@@ -69,7 +69,7 @@ class Job(NamedTuple):
     def padded_length(self, length: int) -> int:
         if self.build in ("draft", "general"):
             return round_up(length, SHORTEST, 3)
-        return round_up(length, self.shortest)
+        return padded_length(length, self.shortest)
 
     def row_size(self, rows: Rows) -> tuple[int, int]:
         """The numbers of state and of data in one row, given rows with one batch axis."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
+from arimajax._runtime.precision import AnyArray
 from arimajax._runtime.timeline import Timeline, refuse_dropped_rows
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def is_pandas(value: object) -> TypeGuard["pd.Series | pd.DataFrame"]:
 
 def unlabel(
     y: object, exog: object, seasonal: bool, like: Labels | None = None, name: str = "y"
-) -> tuple[object, object, Labels]:
+) -> tuple[AnyArray, AnyArray, Labels]:
     """`y` and `exog` without their labels, and the labels, once these are known to agree.
 
     Regressors come in the order of the names in `like`, or else of those of the first series.

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 from jax import Array
+from numpy.typing import ArrayLike
 
 from arimajax._runtime.batch import last_steps, map_series
 from arimajax._runtime.inputs import as_series
@@ -15,7 +16,7 @@ from arimajax._runtime.sizes import Target
 
 def per_series(
     function: Callable[..., Any],
-    y: Any,
+    y: ArrayLike,
     *settings: Hashable,
     width: int = 1,
     timed: bool = False,

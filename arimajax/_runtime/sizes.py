@@ -11,6 +11,8 @@ import jax
 
 # Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
 SHORTEST = 160
+# Beyond the first of these lengths, padding costs too much for that, and a doubling has four.
+_COARSE, _FINER = 4 * SHORTEST, (144, SHORTEST, 192, 224)
 # All in float64 numbers. A CPU tile's state should stay in cache.
 _CPU_CHUNK_DATA, _CPU_ROWS = 2**21, 2048
 # Lanes, and the most state and data of one row that they suit. A larger state fills the vector
@@ -43,6 +45,11 @@ def round_up(size: int, smallest: int, doublings: int = 1) -> int:
     """The bucket of a length: `smallest` times a power of two, in steps of so many doublings."""
     needed = max(0, (size - 1) // smallest).bit_length()
     return smallest << -(-needed // doublings) * doublings
+
+
+def padded_length(length: int, shortest: int = SHORTEST) -> int:
+    """That of the program for a history of this length."""
+    return min(round_up(length, x) for x in (_FINER if length > _COARSE else [shortest]))
 
 
 def cpu_sizes(state: int, data: int) -> tuple[int, int]:

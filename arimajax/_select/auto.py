@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from arimajax._estimate.candidates import Candidates
 from arimajax._estimate.fit import fit_model, read_box_cox
@@ -21,13 +22,13 @@ from arimajax._select.options import SEARCH_OPTIONS, Options
 
 @known_keywords(SEARCH_OPTIONS)
 def auto_fit(
-    y: Any,
+    y: ArrayLike,
     season_length: int | Literal["auto"] = 1,
     *,
-    exog: Any = None,
+    exog: ArrayLike | None = None,
     criterion: Literal["aicc", "aic", "bic", "hqic"] = "aicc",
     search: Literal["stepwise", "grid"] = "stepwise",
-    box_cox: Any = None,
+    box_cox: ArrayLike | None = None,
     noise: Tails = "normal",
     volatility: Volatility = None,
     outliers: bool = False,

@@ -259,9 +259,14 @@ SETTINGS = *keywords_of(fit)[1:], *_OPTIONS
 
 
 def fit_panel(
-    panel: TablePanel, columns: Columns, model: ModelSettings, progress: bool
+    panel: TablePanel,
+    columns: Columns,
+    model: ModelSettings,
+    progress: bool,
+    future: Floats | None = None,
 ) -> TableFit:
-    work = functools.partial(model.fit, panel, progress=progress)
+    """`future` is as in `Facts`, for all series."""
+    work = functools.partial(model.fit, panel, progress=progress, future=future)
     return TableFit(panel, columns, model, in_order(estimate(panel, None, work)))
 
 

@@ -23,6 +23,7 @@ from arimajax.frames._outlook import Request
 from arimajax.frames._output import Bounds, ResultTable
 from arimajax.frames._panel import Plan, TablePanel
 from arimajax.frames._periods import read_per
+from arimajax.frames._rows import Floats
 from arimajax.frames._scenarios import scenarios_of
 from arimajax.frames._setup import Setup
 from arimajax.frames._source import Source, as_source
@@ -106,7 +107,7 @@ def forecast(
         if given := [*settings, *(["order"] if (order, seasonal_order) != (None, None) else [])]:
             raise TypeError(f"The models are fitted already, so leave `{given[0]}` out.")
         request = request._replace(by=None if by is None else ids_named(fit, by))
-        return _table(request, fit._panel, fit._columns, horizon, ahead, lambda: fit)
+        return _table(request, fit._panel, fit._columns, horizon, ahead, lambda _: fit)
 
     rule = {"non_negative": "auto" if chosen is None else chosen}
     setup, head = Setup.read(order, seasonal_order, settings | rule), _dask.head(df)
@@ -131,7 +132,7 @@ def _table(
     columns: Columns,
     horizon: int,
     future: Source | None,
-    fitted: Callable[[], TableFit],
+    fitted: Callable[[Floats | None], TableFit],
     whole: bool = True,
 ) -> Any:
     """The request and the future are checked first, since a fault there should not cost a fit."""
@@ -145,6 +146,9 @@ def _table(
     futures = {
         name: find_future(panel, columns, horizon, x, whole) for name, x in scenarios.items()
     }
-    fit = dataclasses.replace(fitted(), _panel=panel)
+    # A fit can prepare one forecast of each series while it is at work.
+    (_, exog), *others = futures.values()
+    plain = not others and request.by is None and request.corrected
+    fit = dataclasses.replace(fitted(exog if plain else None), _panel=panel)
     tables = [request.tabulate(fit, own, name) for name, own in futures.items()]
     return nw.maybe_reset_index(nw.concat(tables) if tables[1:] else tables[0]).to_native()

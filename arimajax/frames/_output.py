@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 
 import arimajax as aj
 from arimajax._calendar.clock import Integers
@@ -99,7 +100,7 @@ class Bounds(NamedTuple):
     quantiles: list[float]
 
     @classmethod
-    def read(cls, level: Any, quantiles: Any) -> "Bounds":
+    def read(cls, level: ArrayLike, quantiles: ArrayLike | None) -> "Bounds":
         levels = as_fractions(level, "`level`", "0.95 for a 95% interval")
         shares = as_fractions(() if quantiles is None else quantiles, "`quantiles`", "[0.5, 0.9]")
         return cls(*(list(dict.fromkeys(np.ravel(x).tolist())) for x in (levels, shares)))

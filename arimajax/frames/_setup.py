@@ -26,7 +26,7 @@ from arimajax.frames._frequency import Evidence
 from arimajax.frames._occasions import Occasions
 from arimajax.frames._panel import LAYOUT, Batch, Plan, TablePanel, lay_out
 from arimajax.frames._reading import read_rows
-from arimajax.frames._rows import Rows
+from arimajax.frames._rows import Floats, Rows
 from arimajax.frames._source import Source, say
 
 _ROLES = "id_col", "time_col", "target_col", "exog"
@@ -78,7 +78,9 @@ class ModelSettings(NamedTuple):
             raise ValueError("These dates suggest no season. Pass `season_length`.")
         return *self.seasonal_order, season_length
 
-    def fit(self, panel: TablePanel, batch: Batch, progress: bool) -> Estimated:
+    def fit(
+        self, panel: TablePanel, batch: Batch, progress: bool, future: Floats | None = None
+    ) -> Estimated:
         options = {"exog": batch.exog, "progress": progress, **self.options}
         season_length = panel.plan.season_length
         if self.kind == "ensemble":
@@ -86,6 +88,7 @@ class ModelSettings(NamedTuple):
             model = read_combination(lengths, self.non_negative, **self.options)
             model = dataclasses.replace(model, almanac=dates.almanac if dates else None)
             data = Panel.of(batch.y, batch.regressors).knowing(given=dates.given if dates else {})
+            data = data.knowing(future=None if future is None else future[batch.series])
             return fit_model(model, data, NUMPY, Labels(), progress)
         if self.kind == "search":
             return aj.auto_fit(batch.y, season_length, **options)

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from arimajax import stats
-from arimajax._estimate.fitted import Fitted, viewed
+from arimajax._estimate.fitted import AnyFit, Fitted, viewed
 from arimajax._runtime.inputs import as_integer, as_series
 from arimajax._runtime.labels import unlabel
 from arimajax._runtime.precision import AnyArray
@@ -37,18 +38,20 @@ def one_panel(ax: Axes | None, size: tuple[float, float]) -> tuple[Figure, Axes]
     return cast(Figure, ax.get_figure(root=True)), ax
 
 
-def title(ax: Any, text: str) -> None:
+def title(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="left", fontsize=10, parse_math=False)
 
 
-def one_series(y: Any, seasonal: bool = False) -> AnyArray:
+def one_series(y: ArrayLike, seasonal: bool = False) -> AnyArray:
     x = np.asarray(as_series(y, seasonal), float)
     if x.ndim != 1:
         raise ValueError(f"This plot takes one series, such as y[0]; got shape {x.shape}.")
     return x
 
 
-def dated_series(y: Any, dates: Any, seasonal: bool = False) -> tuple[AnyArray, AnyArray]:
+def dated_series(
+    y: ArrayLike | AnyFit, dates: ArrayLike | None, seasonal: bool = False
+) -> tuple[AnyArray, AnyArray]:
     """The values and the time axis of an array, a pandas Series, or the fit of one series."""
     if isinstance(y, Fitted) or hasattr(y, "_as_fitted"):
         fit = viewed(y)
@@ -59,7 +62,7 @@ def dated_series(y: Any, dates: Any, seasonal: bool = False) -> tuple[AnyArray, 
     return values, time_axis(own if dates is None else dates, len(values))
 
 
-def time_axis(dates: Any, length: int, ahead: int = 0) -> AnyArray:
+def time_axis(dates: ArrayLike | None, length: int, ahead: int = 0) -> AnyArray:
     """The times of the data and of the future, which goes on at their mean spacing if not given."""
     if dates is None:
         return np.arange(length + ahead)
@@ -84,18 +87,18 @@ def first_shown(length: int, history: Any) -> int:
     return 0 if history is None else max(length - as_integer(history, "history", 0, 2**62), 0)
 
 
-def line(ax: Any, times: AnyArray, y: AnyArray, color: str = DATA, **options: Any) -> None:
+def line(ax: Axes, times: AnyArray, y: AnyArray, color: str = DATA, **options: Any) -> None:
     """With a dot for each value that has no neighbour, which a line would not show."""
     seen = np.pad(np.isfinite(y), 1)
     isolated = seen[1:-1] & ~seen[:-2] & ~seen[2:]
-    marks = {"marker": ".", "markevery": isolated} if isolated.any() else {}
+    marks: dict[str, Any] = {"marker": ".", "markevery": isolated} if isolated.any() else {}
     ax.plot(times, y, color=color, linewidth=1.1, **marks, **options)
     if times.dtype.kind == "M":
         locator = AutoDateLocator(minticks=3, maxticks=8)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
 
 
-def correlogram(ax: Any, y: AnyArray, lags: int, level: float, partial: bool = False) -> None:
+def correlogram(ax: Axes, y: AnyArray, lags: int, level: float, partial: bool = False) -> None:
     values = (stats.pacf if partial else stats.acf)(y, lags)[1:]
     band = (stats.pacf_band if partial else stats.acf_band)(y, lags, level)[1:]
     steps = np.arange(1, lags + 1)

@@ -1,11 +1,12 @@
 """The plot of a backtest."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from arimajax._backtest.compare import as_backtest
 from arimajax._backtest.result import Backtest
@@ -23,7 +24,7 @@ def backtest(
     *,
     level: float = 0.95,
     history: int | None = None,
-    dates: Any = None,
+    dates: ArrayLike | None = None,
 ) -> Figure:
     """The forecasts over the series, and their errors at each step beside the naive ones.
 

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from arimajax._ensemble.result import Ensemble
 from arimajax._estimate.fitted import AnyFit, viewed
@@ -48,7 +49,7 @@ def fitted(
     *,
     dynamic: in_sample.Start = None,
     level: float = 0.95,
-    dates: Any = None,
+    dates: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """The series, and its one-step predictions with their interval.
@@ -83,10 +84,10 @@ def forecast(
     fit: AnyFit,
     forecast: "Forecast | IntoDataFrame",
     *,
-    actual: Any = None,
+    actual: ArrayLike | None = None,
     levels: Sequence[float] = (0.5, 0.8, 0.95),
     history: int | None = None,
-    dates: Any = None,
+    dates: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """A fan of intervals after the last `history` values, with any `actual` future ones.
@@ -122,10 +123,10 @@ def grid(
     fit: AnyFit,
     forecast: Forecast | None = None,
     *,
-    actual: Any = None,
+    actual: ArrayLike | None = None,
     names: Sequence[Any] | None = None,
     history: int | None = None,
-    dates: Any = None,
+    dates: ArrayLike | None = None,
 ) -> Figure:
     """A panel for each of up to 100 series, with its forecast if one is given.
 
@@ -157,7 +158,8 @@ def grid(
     figure, axes = panels(rows, columns, (4 * columns, 2.3 * rows))
     for ax, index, label in zip(axes.flat, np.ndindex(fit.shape), labels, strict=False):
         one = _single(fit[index])
-        ahead, later = (None if x is None else x[index] for x in (forecast, actual))
+        ahead = None if forecast is None else forecast[index]
+        later = None if actual is None else np.asarray(actual)[index]
         _fan(ax, one, ahead, later, (0.8, 0.95), history, dates)
         title(ax, f"{label}: {model_name(one)}")
     for ax in axes.flat[count:]:
@@ -165,7 +167,7 @@ def grid(
     return figure
 
 
-def residuals(fit: AnyFit, *, lags: int | None = None, dates: Any = None) -> Figure:
+def residuals(fit: AnyFit, *, lags: int | None = None, dates: ArrayLike | None = None) -> Figure:
     """The standardised residuals, their histogram, their normal quantiles and their correlogram.
 
     Args:
@@ -261,7 +263,13 @@ def _single(given: AnyFit) -> Fit | Ensemble:
 
 
 def _fan(
-    ax: Axes, fit: Fit | Ensemble, forecast: Any, actual: Any, levels: Any, history: Any, dates: Any
+    ax: Axes,
+    fit: Fit | Ensemble,
+    forecast: Any,
+    actual: ArrayLike | None,
+    levels: Any,
+    history: Any,
+    dates: ArrayLike | None,
 ) -> None:
     fan = None if forecast is None else Fan.of(forecast, levels)
     length, ahead = len(fit._y), 0 if fan is None else len(fan.centre)

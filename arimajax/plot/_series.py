@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from arimajax import stats
+from arimajax._estimate.fitted import AnyFit
 from arimajax._evaluate.implied import theoretical_acf, theoretical_pacf
 from arimajax._model.orders import MAX_DIFFERENCES, MAX_SEASON
 from arimajax._runtime.inputs import as_integer
@@ -22,7 +24,12 @@ from arimajax.plot._axes import (
 
 
 def differences(
-    y: Any, season_length: int = 1, *, max_d: int = 2, lags: int | None = None, dates: Any = None
+    y: ArrayLike | AnyFit,
+    season_length: int = 1,
+    *,
+    max_d: int = 2,
+    lags: int | None = None,
+    dates: ArrayLike | None = None,
 ) -> Figure:
     """The series and its differences, each with its standard deviation and beside its ACF.
 
@@ -60,7 +67,9 @@ def differences(
     return figure
 
 
-def decomposition(y: Any, season_length: int, *, dates: Any = None, **options: Any) -> Figure:
+def decomposition(
+    y: ArrayLike | AnyFit, season_length: int, *, dates: ArrayLike | None = None, **options: Any
+) -> Figure:
     """The series above its trend, season and remainder. The options are those of `stats.stl`.
 
     Args:
@@ -87,7 +96,7 @@ def decomposition(y: Any, season_length: int, *, dates: Any = None, **options: A
 
 
 def correlations(
-    y: Any, lags: int | None = None, *, level: float = 0.95, model: Any = None
+    y: ArrayLike | AnyFit, lags: int | None = None, *, level: float = 0.95, model: Any = None
 ) -> Figure:
     """The ACF and PACF with their bands, and beside them those of a `model`'s ARMA part.
 

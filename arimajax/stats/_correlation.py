@@ -4,6 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._model.polynomials import one, shift
 from arimajax._runtime.inputs import as_integer, interval_half_width
@@ -15,7 +16,7 @@ from arimajax.stats._p_values import Significance, chi_squared_tail
 MAX_LAGS = 20_000
 
 
-def acf(y: Any, lags: int) -> AnyArray:
+def acf(y: ArrayLike, lags: int) -> AnyArray:
     """Autocorrelations, `(..., lags + 1)` with lag 0 first.
 
     With gaps, each lag uses the pairs that are complete, as R's `na.pass` does. A lag with no pair
@@ -36,7 +37,7 @@ def acf(y: Any, lags: int) -> AnyArray:
     return _by_lag(_acf, y, lags)
 
 
-def pacf(y: Any, lags: int) -> AnyArray:
+def pacf(y: ArrayLike, lags: int) -> AnyArray:
     """Partial autocorrelations, `(..., lags + 1)` with lag 0 first, from those of `acf`.
 
     Args:
@@ -54,7 +55,7 @@ def pacf(y: Any, lags: int) -> AnyArray:
     return _by_lag(_pacf, y, lags)
 
 
-def acf_band(y: Any, lags: int, level: float = 0.95, *, bartlett: bool = True) -> AnyArray:
+def acf_band(y: ArrayLike, lags: int, level: float = 0.95, *, bartlett: bool = True) -> AnyArray:
     """The size past which each value of `acf` is significant, `(..., lags + 1)`.
 
     With `bartlett`, lag k is tested against an MA(k - 1) model, and otherwise against white noise.
@@ -76,7 +77,7 @@ def acf_band(y: Any, lags: int, level: float = 0.95, *, bartlett: bool = True) -
     return interval_half_width(level).item() * _by_lag(_standard_errors, y, lags, bool(bartlett))
 
 
-def pacf_band(y: Any, lags: int, level: float = 0.95) -> AnyArray:
+def pacf_band(y: ArrayLike, lags: int, level: float = 0.95) -> AnyArray:
     """The size past which each value of `pacf` is significant, `(..., lags + 1)`.
 
     Args:
@@ -95,7 +96,7 @@ def pacf_band(y: Any, lags: int, level: float = 0.95) -> AnyArray:
     return acf_band(y, lags, level, bartlett=False)
 
 
-def ljung_box(y: Any, lags: int = 10, *, fitted: int = 0) -> Significance:
+def ljung_box(y: ArrayLike, lags: int = 10, *, fitted: int = 0) -> Significance:
     """Test the null of no autocorrelation up to `lags`.
 
     For residuals, `fitted` is the number of ARMA coefficients. A lag with no complete pair is left
@@ -118,7 +119,7 @@ def ljung_box(y: Any, lags: int = 10, *, fitted: int = 0) -> Significance:
     return _by_lag(_ljung_box, y, lags, as_integer(fitted, "fitted", 0, lags - 1))
 
 
-def _by_lag(function: Any, y: Any, lags: int, *settings: Any) -> Any:
+def _by_lag(function: Any, y: ArrayLike, lags: int, *settings: Any) -> Any:
     lags = as_integer(lags, "lags", 0, MAX_LAGS)
     return per_series(function, y, lags, *settings, width=lags + 1)
 

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import jax.numpy as jnp
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._model.orders import MAX_DIFFERENCES, MAX_SEASON, MAX_SEASONAL_DIFFERENCES
 from arimajax._runtime.inputs import as_choice, as_integer, as_number
@@ -21,7 +22,7 @@ STRONG_SEASON = 0.64
 _SHORTEST_LINE = 5
 
 
-def ndiffs(y: Any, *, test: Test = "kpss", alpha: float = 0.05, max_d: int = 2) -> AnyArray:
+def ndiffs(y: ArrayLike, *, test: Test = "kpss", alpha: float = 0.05, max_d: int = 2) -> AnyArray:
     """The number of differences that makes each series stationary, `(...)`.
 
     Args:
@@ -44,7 +45,7 @@ def ndiffs(y: Any, *, test: Test = "kpss", alpha: float = 0.05, max_d: int = 2) 
 
 
 def nsdiffs(
-    y: Any, season_length: int, *, threshold: float = STRONG_SEASON, max_D: int = 1
+    y: ArrayLike, season_length: int, *, threshold: float = STRONG_SEASON, max_D: int = 1
 ) -> AnyArray:
     """The number of seasonal differences, taken while `seasonal_strength` exceeds `threshold`.
 

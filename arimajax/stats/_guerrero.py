@@ -1,10 +1,9 @@
 """Choose a Box-Cox transformation by the method of Guerrero (1993)."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._model.box_cox import LEAST_LAMBDA_WITH_ZEROS, MAX_LAMBDA, BoxCox, transform
 from arimajax._model.orders import MAX_SEASON
@@ -12,6 +11,7 @@ from arimajax._model.polynomials import resize
 from arimajax._runtime.inputs import as_integer, as_number
 from arimajax._runtime.per_series import per_series
 from arimajax._runtime.precision import AnyArray
+from arimajax._runtime.xla import stored
 from arimajax.stats._basics import centred, mean, observed_in
 
 # A value this many times smaller than its neighbour is as good as zero.
@@ -22,7 +22,7 @@ _GRID, _ZOOMS = 33, 5
 
 
 def box_cox_lambda(
-    y: Any, season_length: int = 1, *, lower: float = 0.0, upper: float = 2.0
+    y: ArrayLike, season_length: int = 1, *, lower: float = 0.0, upper: float = 2.0
 ) -> AnyArray:
     """For each series, the lambda under which its spread depends least on its level, `(...)`.
 
@@ -67,8 +67,10 @@ def lambda_one(y: Array, season: int, lower: float, upper: float) -> Array:
     spread = jnp.sqrt(jnp.sum(seen * (x - level[:, None]) ** 2, axis=1) / (members - 1))
     used = whole & (members > 1) & (level > 0)
 
+    logs = stored(jnp.log(level))
+
     def variation(power: Array) -> Array:
-        ratio = spread * level ** (power - 1)
+        ratio = spread * jnp.exp((power - 1) * logs)
         return jnp.sum(centred(ratio / mean(ratio, used), used) ** 2)
 
     low, high = jnp.clip(_least_lambda(y, observed), lower, upper), upper

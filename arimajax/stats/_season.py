@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._model.orders import MAX_SEASON
 from arimajax._model.polynomials import shift
@@ -26,7 +27,7 @@ _FALSE_ALARM = 0.02
 _CALENDAR = 4, 5, 7, 12, 24, 48, 52, 168, 365
 
 
-def season_length(y: Any, *, max_length: int = LONGEST_SEASON) -> AnyArray:
+def season_length(y: ArrayLike, *, max_length: int = LONGEST_SEASON) -> AnyArray:
     """The length of each series' season, or 1 if it shows none, `(...)`.
 
     A line and the first-order autocorrelation are taken out. For each length that fits more than

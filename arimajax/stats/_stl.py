@@ -4,11 +4,12 @@ The series is first moved to the start of its array, where it fills `n` places.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._filter.series import fill_forward
 from arimajax._model.orders import MAX_SEASON
@@ -32,7 +33,7 @@ class Decomposition(NamedTuple):
 
 
 def stl(
-    y: Any,
+    y: ArrayLike,
     season_length: int,
     *,
     seasonal_window: int = _SEASONAL_WINDOW,
@@ -68,7 +69,7 @@ def stl(
     )
 
 
-def seasonal_strength(y: Any, season_length: int) -> AnyArray:
+def seasonal_strength(y: ArrayLike, season_length: int) -> AnyArray:
     """From 0 to 1, the share of the detrended variance that the season of `stl` explains.
 
     It is 0 for a series that does not span more than two seasons.

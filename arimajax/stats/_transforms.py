@@ -1,11 +1,11 @@
 """Changes from one step to a later one, and the way back."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._model.orders import MAX_LAG
 from arimajax._model.polynomials import resize
@@ -19,7 +19,7 @@ Lag = int | Sequence[int]
 Combine = Callable[[AnyArray, AnyArray], AnyArray]
 
 
-def difference(y: Any, lag: Lag = 1) -> AnyArray:
+def difference(y: ArrayLike, lag: Lag = 1) -> AnyArray:
     """y_t - y_(t-lag), in the shape of `y`, with NaN where either is missing.
 
     Several lags apply in turn: (1, 1) is the second difference, and (1, 12) the airline model's.
@@ -39,7 +39,7 @@ def difference(y: Any, lag: Lag = 1) -> AnyArray:
     return _changes(_subtract, y, lag)
 
 
-def percent_change(y: Any, lag: int = 1) -> AnyArray:
+def percent_change(y: ArrayLike, lag: int = 1) -> AnyArray:
     """y_t / y_(t-lag) - 1, as a fraction. It is NaN after a zero.
 
     Args:
@@ -57,7 +57,7 @@ def percent_change(y: Any, lag: int = 1) -> AnyArray:
     return _changes(_growth, y, lag)
 
 
-def log_returns(y: Any, lag: int = 1) -> AnyArray:
+def log_returns(y: ArrayLike, lag: int = 1) -> AnyArray:
     """log(y_t / y_(t-lag)). A value that is not positive counts as missing.
 
     Args:
@@ -75,7 +75,9 @@ def log_returns(y: Any, lag: int = 1) -> AnyArray:
     return _changes(_log_growth, y, lag)
 
 
-def undo_difference(changes: Any, y: Any, lag: Lag = 1, *, future: bool = False) -> AnyArray:
+def undo_difference(
+    changes: ArrayLike, y: ArrayLike, lag: Lag = 1, *, future: bool = False
+) -> AnyArray:
     """The inverse of `difference`, in the shape of `changes`.
 
     Args:
@@ -96,7 +98,9 @@ def undo_difference(changes: Any, y: Any, lag: Lag = 1, *, future: bool = False)
     return _undo(_subtract, _add, changes, y, lag, future)
 
 
-def undo_percent_change(changes: Any, y: Any, lag: int = 1, *, future: bool = False) -> AnyArray:
+def undo_percent_change(
+    changes: ArrayLike, y: ArrayLike, lag: int = 1, *, future: bool = False
+) -> AnyArray:
     """The inverse of `percent_change`. The arguments are those of `undo_difference`.
 
     Args:
@@ -116,7 +120,9 @@ def undo_percent_change(changes: Any, y: Any, lag: int = 1, *, future: bool = Fa
     return _undo(_growth, _grow, changes, y, lag, future)
 
 
-def undo_log_returns(changes: Any, y: Any, lag: int = 1, *, future: bool = False) -> AnyArray:
+def undo_log_returns(
+    changes: ArrayLike, y: ArrayLike, lag: int = 1, *, future: bool = False
+) -> AnyArray:
     """The inverse of `log_returns`. The arguments are those of `undo_difference`.
 
     Args:
@@ -175,7 +181,7 @@ def _pad(x: AnyArray, before: int, after: int) -> AnyArray:
     return namespace(x).pad(x, widths, constant_values=np.nan)
 
 
-def _changes(change: Combine, y: Any, lag: Lag) -> AnyArray:
+def _changes(change: Combine, y: ArrayLike, lag: Lag) -> AnyArray:
     x = as_series(y)
     x = x if namespace(x) is jnp else np.array(x, np.float64)
     with np.errstate(all="ignore"):
@@ -184,7 +190,9 @@ def _changes(change: Combine, y: Any, lag: Lag) -> AnyArray:
     return x
 
 
-def _undo(change: Combine, step: Combine, changes: Any, y: Any, lag: Lag, future: bool) -> AnyArray:
+def _undo(
+    change: Combine, step: Combine, changes: ArrayLike, y: ArrayLike, lag: Lag, future: bool
+) -> AnyArray:
     caller = Caller.of(changes, y)
     changes, y = untraced((as_series(changes), as_series(y)))
     batch = broadcast_batches(changes=changes.shape[:-1], y=y.shape[:-1])

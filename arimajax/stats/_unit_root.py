@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import jax.numpy as jnp
 from jax import Array, lax
+from numpy.typing import ArrayLike
 
 from arimajax._model.polynomials import shift
 from arimajax._optimize.linear import eliminate
@@ -30,7 +31,7 @@ _RULES = {
 }
 
 
-def adf(y: Any, *, trend: Trend = "ct", lags: Lags = None) -> Significance:
+def adf(y: ArrayLike, *, trend: Trend = "ct", lags: Lags = None) -> Significance:
     """The augmented Dickey-Fuller test. The null is a unit root.
 
     Args:
@@ -52,7 +53,7 @@ def adf(y: Any, *, trend: Trend = "ct", lags: Lags = None) -> Significance:
     return per_series(adf_one, y, trend, _read_lags(lags, "aic", "bic"))
 
 
-def kpss(y: Any, *, trend: Literal["c", "ct"] = "c", lags: Lags = None) -> Significance:
+def kpss(y: ArrayLike, *, trend: Literal["c", "ct"] = "c", lags: Lags = None) -> Significance:
     """The KPSS test. The null is stationarity, about a constant ("c") or a line ("ct").
 
     P-values come from a table, and are held between 0.01 and 0.1.
@@ -76,7 +77,11 @@ def kpss(y: Any, *, trend: Literal["c", "ct"] = "c", lags: Lags = None) -> Signi
 
 
 def pp(
-    y: Any, *, trend: Trend = "ct", lags: Lags = None, statistic: Literal["alpha", "tau"] = "alpha"
+    y: ArrayLike,
+    *,
+    trend: Trend = "ct",
+    lags: Lags = None,
+    statistic: Literal["alpha", "tau"] = "alpha",
 ) -> Significance:
     """The Phillips-Perron test. The null is a unit root.
 

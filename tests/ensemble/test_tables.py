@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import arimajax as aj
 from arimajax import frames
+from arimajax._ensemble import preparation
 from tests.cli.conftest import run  # noqa: F401
 from tests.ensemble.series import variety
 from tests.tables import WALK, months
@@ -35,6 +36,20 @@ def test_a_table_gets_the_ensemble():
     assert_allclose(totals.forecast, expected.mean.cumsum(-1).ravel())
     lazy = frames.forecast(dd.from_pandas(shop(), 2), 6).compute(scheduler="synchronous")
     assert_allclose(lazy.sort_values(["unique_id", "ds"]).forecast, table.forecast)
+
+
+def test_a_forecast_that_follows_its_fit_finds_the_effects_once(monkeypatch):
+    expected, calls = aj.forecast(aj.ensemble_fit(variety(), 12), 6), []
+    find = preparation.decomposition_of
+    monkeypatch.setattr(
+        preparation, "decomposition_of", lambda *x, **more: calls.append(x) or find(*x, **more)
+    )
+    table, arrays = frames.forecast(shop(), 6), aj.ensemble_forecast(variety(), 6, 12)
+    assert len(calls) == 2
+    assert_allclose(arrays.interval(), expected.interval())
+    assert_allclose(table.lower_95, expected.interval()[0].ravel())
+    plain = aj.forecast(aj.ensemble_fit(variety(), 12), 6, variance="ml").interval()[1]
+    assert_allclose(frames.forecast(shop(), 6, variance="ml").upper_95, plain.ravel())
 
 
 def test_a_setting_of_the_search_selects_it():
