@@ -22,10 +22,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from arimajax._filter.filters import Predictor
+from arimajax._filter.series import Series
 from arimajax._filter.stationary import MAX_AR_VARIANCE
 from arimajax._model.orders import Orders
 from arimajax._model.polynomials import Arma, resize, shift, shift_diagonal, weigh
-from arimajax._runtime.loops import at
+from arimajax._runtime.loops import at, first_results
 from arimajax._runtime.xla import stored
 
 # The most terms of each kind. Matrices of this size have an inverse in closed form.
@@ -54,7 +55,7 @@ class Factored(NamedTuple):
     gains: Array
 
     @classmethod
-    def start(cls, arma: Arma, length: int, columns: int) -> tuple["Factored", Array]:
+    def start(cls, arma: Arma, series: Series, columns: int) -> tuple["Factored", Array]:
         """The filter, and the covariance of the coefficients of H and c."""
         none = arma.ar[:0]
         plain = Arma(arma.ar, arma.ma, none, none, 1)
@@ -70,7 +71,7 @@ class Factored(NamedTuple):
         A = jnp.where((variance >= 0) & (variance < MAX_AR_VARIANCE / 10), A, jnp.nan)
 
         def cycle(
-            carry: tuple[Array, Array, Array, Predictor], _: None
+            carry: tuple[Array, Array, Array, Predictor],
         ) -> tuple[tuple[Array, Array, Array, Predictor], tuple[Array, Array, Array]]:
             H, c, P, predictor = carry
             x = _side_by_side(H, c[:, :1] * jnp.ones_like(H))
@@ -81,7 +82,8 @@ class Factored(NamedTuple):
             return following, (v.reshape(x.shape), F, gain)
 
         first = _identity(M), W, P, Predictor.start(seasonal, len(Phi), 2 * n * n)
-        cycles = lax.scan(cycle, first, length=-(-length // arma.season))[1]
+        most, needed = (-(-x // arma.season) for x in (len(series.values), jnp.max(series.stop)))
+        cycles = first_results(cycle, first, needed, most)
         H = M_powers[:, 0, :, None] * jnp.ones_like(M_powers)
         positions = jnp.concatenate([H, T_powers[::-1].swapaxes(1, 2)], axis=2)
         each = Predictor.start(seasonal, len(Phi), columns)

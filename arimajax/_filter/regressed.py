@@ -102,7 +102,7 @@ class LowOrder(Regressed):
     @classmethod
     def start(cls, arma: Arma, series: Series) -> "LowOrder":
         columns = _count_dummies(series) + series.columns
-        return cls.around(*Factored.start(arma, len(series.values), columns), series)
+        return cls.around(*Factored.start(arma, series, columns), series)
 
 
 def exact_filter(series: Series) -> type[Chandrasekhar] | type[Kalman] | type[FewGaps]:

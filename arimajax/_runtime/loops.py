@@ -66,6 +66,21 @@ def time_loop[Carry](
     return in_blocks(-(-length % block), -(-length // block), block, 1, jax.checkpoint)
 
 
+def first_results[Carry, Result](
+    step: Callable[[Carry], tuple[Carry, Result]], carry: Carry, count: Array | int, length: int
+) -> Result:
+    """What a scan of this `length` would give, but with ones after the first `count` results."""
+
+    def turn(index: Array, state: tuple[Carry, Result]) -> tuple[Carry, Result]:
+        following, result = step(state[0])
+        put = functools.partial(lax.dynamic_update_index_in_dim, index=index, axis=0)
+        return following, jax.tree.map(put, state[1], result)
+
+    types = jax.eval_shape(step, carry)[1]
+    blank = jax.tree.map(lambda x: jnp.ones((length, *x.shape), x.dtype), types)
+    return lax.fori_loop(0, count, turn, (carry, blank))[1]
+
+
 def take_lanes(rows: Any, index: Array) -> Any:
     """Gather a tile: series move from the first axis of each array to the last."""
     return jax.tree.map(lambda x: jnp.moveaxis(jnp.take(x, index, 0, mode="clip"), 0, -1), rows)
