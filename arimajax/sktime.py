@@ -15,6 +15,7 @@ except ModuleNotFoundError as error:
 
 import arimajax as aj
 from arimajax._runtime.inputs import as_choice
+from arimajax._runtime.labels import unlabel
 from arimajax._runtime.precision import AnyArray
 
 _TABLES = ["pd.DataFrame", "pd-multiindex", "pd_multiindex_hier"]
@@ -121,6 +122,8 @@ class BatchARIMA(BaseForecaster):  # type: ignore[misc]
         self._times = y.index.unique(-1).sort_values()
         if isinstance(self._times, pd.PeriodIndex):  # A period that no series has is still a step.
             self._times = pd.period_range(self._times[0], self._times[-1])
+        if self.sp > 1 or self.seasonal_order:  # Other times that skip a step would shift a season.
+            unlabel(pd.Series(0.0, self._times), None, seasonal=True)
         self._series = (
             y.index.droplevel(-1).unique().sort_values() if y.index.nlevels > 1 else pd.Index([0])
         )

@@ -48,3 +48,5 @@ def test_a_period_without_a_row_is_a_gap():
     y = pd.Series(np.tile([1.0, 5.0, 2.0], 4), pd.period_range("2020-01", periods=12, freq="M"))
     forecaster = aj.sktime.BatchARIMA((0, 0, 0), (0, 1, 0), sp=3).fit(y.drop(y.index[10]))
     assert_allclose(forecaster.predict([1, 2, 3]), [1, 5, 2])
+    with pytest.raises(ValueError, match="goes from 9 to 11"):
+        forecaster.fit(y.reset_index(drop=True).drop(10))

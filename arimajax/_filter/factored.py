@@ -82,8 +82,8 @@ class Factored(NamedTuple):
             return following, (v.reshape(x.shape), F, gain)
 
         first = _identity(M), W, P, Predictor.start(seasonal, len(Phi), 2 * n * n)
-        most, needed = (-(-x // arma.season) for x in (len(series.values), jnp.max(series.stop)))
-        cycles = first_results(cycle, first, needed, most)
+        needed = -(-jnp.max(series.stop) // arma.season)
+        cycles = first_results(cycle, first, needed, -(-len(series.values) // arma.season))
         H = M_powers[:, 0, :, None] * jnp.ones_like(M_powers)
         positions = jnp.concatenate([H, T_powers[::-1].swapaxes(1, 2)], axis=2)
         each = Predictor.start(seasonal, len(Phi), columns)

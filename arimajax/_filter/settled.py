@@ -11,8 +11,8 @@ from arimajax._filter.filters import Chandrasekhar, Innovation, Predictor
 from arimajax._filter.series import Series
 from arimajax._runtime.loops import at
 
-# In a tile of shorter series, some lane seldom settles before its end.
-_SHORTEST = 2000
+# In a tile of series up to this length, it is seldom that every lane settles before its end.
+_SHORT = 1280
 # The gain changes by the square of L, so below this it changes by less than its rounding.
 _NEGLIGIBLE = 1e-10
 _BLOCK = 64  # Even, so that two steps a turn stop at its end.
@@ -36,7 +36,7 @@ class Settled(NamedTuple):
 
 def can_settle(series: Series) -> bool:
     """Before JAX 0.12 the filter is one kernel, which cannot hold the test of whether it has."""
-    return len(series.values) >= _SHORTEST and jax.__version_info__ >= (0, 12)
+    return len(series.values) > _SHORT and jax.__version_info__ >= (0, 12)
 
 
 def until_settled[Rest](

@@ -67,7 +67,7 @@ def time_loop[Carry](
 
 
 def first_results[Carry, Result](
-    step: Callable[[Carry], tuple[Carry, Result]], carry: Carry, count: Array | int, length: int
+    step: Callable[[Carry], tuple[Carry, Result]], carry: Carry, count: Array, length: int
 ) -> Result:
     """What a scan of this `length` would give, but with ones after the first `count` results."""
 
