@@ -129,7 +129,7 @@ class Fit(Fitted):
         )
         # A short history costs less to filter again than a further call does for a single series,
         # or than to fetch the state from an accelerator and send it back.
-        worthwhile = panel.length > SHORTEST or (caller.platform == "cpu" and panel.size != 1)
+        worthwhile = panel.length > SHORTEST or (caller.platform == "cpu" and panel.shape != ())
         if state is None and worthwhile and not (caller.traced or noise_of(fit.params)):
             state = filter_through(untraced(fit.params), panel, caller.host)[1]
         return simplify(fit._holding(None if caller.traced else state))

@@ -18,7 +18,7 @@ import python_calamine
 from arimajax._runtime.files import PARQUET, WORKBOOKS
 from arimajax.frames._dates import DATED_NUMBER, is_date
 from arimajax.frames._numbers import MISSING, TEXT, read_shape
-from arimajax.frames._source import key, listed, plain_pandas, say, unused
+from arimajax.frames._source import key, listed, most, plain_pandas, say, unused
 
 # The rows and columns that the header is looked for in, and the bytes that the separator is.
 _TOP, _LEFT, _SAMPLE = 100, 30, 2**16
@@ -54,7 +54,7 @@ def load_cells(
     if cells.shape[1] == 1 and not any(map(_is_datum, map(str, cells.iloc[:_TOP, 0]))):
         raise ValueError("The only column has no numbers. If it is several, pass `separator`.")
     if not len(cells):
-        raise ValueError("There are no rows under the header.")
+        raise ValueError("There are no rows under the header. If there are, pass `separator`.")
     return cells, "." if separator == "," else None
 
 
@@ -191,8 +191,14 @@ def _find_header(top: pd.DataFrame) -> int:
     first = int(alike.argmax()) if alike.any() else len(text)
     cells = list(filter(None, text[min(first, len(text) - 1), numeric]))
     dates = [cell for cell in cells if _is_time(cell)]
-    # Dates across stand over numbers, where a row with two dates stands over more dates.
-    if alike.any() and dates == cells and not any(map(is_date, text[-1, numeric[-1:]])):
+    # Dates across stand over numbers. But a first value such as 2043 can look like a year too, and
+    # its row then stands over more dates, or under names and over more years.
+    named = first > 0 and words[first - 1, numeric].all()
+    timed = (
+        most((is_date(x) and not read_shape(x).marks) or (named and _is_time(x)) for x in column)
+        for column in text[first + 1 :, numeric].T
+    )
+    if alike.any() and dates == cells and not any(timed):
         return int(top.index[first])
     if not first:
         what = f"date {dates[0]!r}" if dates else f"number {cells[0]!r}"

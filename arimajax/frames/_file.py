@@ -181,8 +181,13 @@ class File(Source):
         return ValueError(
             f"{self.title}: Row {self.lines[rows[0]]:,} has "
             f"{'nothing' if pd.isna(cell) else repr(as_text(cell))} in the column {name!r}, "
-            + " ".join(filter(None, [bad.problem, *advice]))
+            + " ".join(filter(None, [bad.problem, *advice, *self._doubt_of_separator()]))
         )
 
     def question(self, text: str) -> ValueError:
-        return ValueError(f"{self.title}: {text} The columns are {listed(self.frame.columns)}.")
+        columns = f"The columns are {listed(self.frame.columns)}."
+        return ValueError(" ".join([f"{self.title}: {text}", columns, *self._doubt_of_separator()]))
+
+    def _doubt_of_separator(self) -> list[str]:
+        joined = re.search(r"[;\t|]|,\S", " ".join(self.frame.columns))
+        return ["If columns have run together, pass `separator`."] if joined else []

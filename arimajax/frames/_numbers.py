@@ -54,6 +54,8 @@ def read_shape(text: str) -> Shape:
 
 def _is_number(digits: str, mark: str) -> bool:
     group, locales = _MARKS[mark]
+    if group in digits and re.search("[ ']", digits):  # A number has one mark between thousands.
+        return False
     whole, _, fraction = re.sub("[ ']", group, digits).partition(mark)
     for locale in locales if fraction.isdecimal() or not fraction else ():
         with contextlib.suppress(ArithmeticError, numbers.NumberFormatError):

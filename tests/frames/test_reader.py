@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import event, given, settings
+from hypothesis import assume, event, given, settings
 from hypothesis import strategies as st
 
 import arimajax as aj
@@ -56,6 +56,9 @@ def files(draw):
     table = {"wide": cells.T, "across": cells}.get(layout, cells.stack().rename("sales"))
     table = table[::-1] if layout == "newest first" else table
     separator, end = draw(st.sampled_from(",;\t|")), draw(st.sampled_from(["\n", "\r\n"]))
+    # With commas between its cells, a file of 1,234 or 1.234 is byte for byte an English one.
+    english = cells.stack().str.fullmatch(r"\D*(\d{1,3}([.,]\d{3})?\D*)?").all()
+    assume(not (english and separator == mark == ","))
     text = table.to_csv(sep=separator, lineterminator=end)
     text = draw(st.sampled_from(["", "\ufeff", "Sales by shop\n\n"])) + text
     text += draw(st.sampled_from(["", "\n\n", "\nSource: the till\n"]))
@@ -124,3 +127,32 @@ def test_a_damaged_binary_file_gives_a_result_or_a_clear_error(tmp_path, suffix,
     }[suffix]
     (path := tmp_path / f"table.{suffix}").write_bytes(damaged(whole, data.draw))
     assert_result_or_clear_error(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "year,sales\n2001,2043\n2002,2410\n2003,2500\n",
+        "shop,month,sales\na,202401,2043\na,202402,2410\na,202403,2500\n",
+        "shop,date,sales\na,2024-01-01,2043\na,2024-02-01,2410\na,2024-03-01,2500\n",
+        "Sales\nshop,2001,2002,2003\na,2043,2410,2500\n",
+        "shop,2001,2002,2003,2004\na,2043,2410,2500,-8.6960\n",
+        ",Year,Year,Year\nshop,2001,2002,2003\na,2043,2410,2500\nb,20,21,22\n",
+    ],
+)
+def test_a_first_value_that_looks_like_a_year_is_data(tmp_path, text):
+    (path := tmp_path / "table.csv").write_text(text)
+    found = frames.fitted(frames.fit(frames.read(path), (0, 0, 0)))
+    assert list(found.actual[:3]) == [2043, 2410, 2500]
+
+
+def test_a_comma_after_spaces_between_thousands_is_decimal(tmp_path):
+    (path := tmp_path / "table.csv").write_text('year,y\n2001,"1 125,730"\n2002,"867,895"\n')
+    assert list(frames.read(path).numbers(["y"])[0]) == [1125.73, 867.895]
+
+
+def test_a_separator_that_was_guessed_wrongly_is_asked_for(tmp_path):
+    rows = "".join(f"x;y\tJan 01, {year}\t{year % 7} €\n" for year in range(1980, 1986))
+    (path := tmp_path / "table.csv").write_text("shop\tdate\tsales\n" + rows, "utf-8")
+    with pytest.raises(ValueError, match="pass `separator`"):
+        frames.fit(frames.read(path), (0, 0, 0))
