@@ -32,15 +32,16 @@ def cpu_options(optimised: bool, cores: int) -> dict[str, bool | int | str]:
 
     Region analysis spares a loop copies of its state. LLVM's first level compiles in half the time
     of its third and runs as fast. Without any level, a program runs ten times slower. Such a
-    draft compiles a tenth sooner with narrow vectors, and with one kernel for each sum.
+    draft compiles a tenth sooner with narrow vectors, and with one kernel for each sum. Unless it
+    is asked for more, XLA uses only half of each register of a core with AVX-512.
     """
     options: dict[str, bool | int | str] = {
         "xla_cpu_copy_insertion_use_region_analysis": optimised,
         "xla_backend_optimization_level": int(optimised),
         "xla_cpu_parallel_codegen_split_count": min(cores, 32),
+        "xla_cpu_prefer_vector_width": 512 if optimised else 64,
     }
     if not optimised:
-        options["xla_cpu_prefer_vector_width"] = 64
         options["xla_disable_hlo_passes"] = "tree_reduction_rewriter"
     if jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False
