@@ -69,7 +69,7 @@ def run_eager(
     for job, members in _members(jobs, routes, batch, mine):
         state, data = job.row_size(_chunk_shapes(rows, ndims, 1, job))
         if on_cpu:
-            lanes, capacity = cpu_sizes(state, data)
+            lanes, capacity = cpu_sizes(state, data, large=job.build == "own")
             if job.build == "own" and one_by_one(data, size):
                 lanes = capacity = 1
             if job.build in ("draft", "general"):

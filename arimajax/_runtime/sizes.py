@@ -4,10 +4,12 @@ A chunk is the rows that one call of a program takes. A tile is the rows of a ch
 through a filter together, one to a lane.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
 import jax
+import numpy as np
 
 # Lengths are rounded up to this times a power of two, so that tomorrow's data finds its program.
 SHORTEST = 160
@@ -18,6 +20,8 @@ _CPU_CHUNK_DATA, _CPU_ROWS = 2**21, 2048
 # Lanes, and the most state and data of one row that they suit. A larger state fills the vector
 # registers by itself, and long series come in small batches.
 _CPU_LANES = (16 if jax.__version_info__ >= (0, 12) else 32, 32, 2**12), (16, 1500, 2**18)
+# The same for the program of a large batch on a core with AVX-512, whose vectors are twice as wide.
+_WIDE_LANES = 32, 400, 2**12
 # The lanes of an accelerator, and the most rows that each width is for. A narrow tile spends its
 # time on launching kernels. A wide queue ends on a few slow rows, while most of its lanes are idle.
 DEVICE_LANES = {2**10: 2**10, 2**14: 2**14, 2**17: math.inf}
@@ -52,12 +56,13 @@ def padded_length(length: int, shortest: int = SHORTEST) -> int:
     return min(round_up(length, x) for x in (_FINER if length > _COARSE else [shortest]))
 
 
-def cpu_sizes(state: int, data: int) -> tuple[int, int]:
+def cpu_sizes(state: int, data: int, large: bool = False) -> tuple[int, int]:
     """The rows of a tile and of a chunk, given the numbers of state and of data in each row.
 
     Neither depends on the number of rows, so a new batch size does not compile.
     """
-    lanes = next((n for n, *most in _CPU_LANES if state <= most[0] and data <= most[1]), 1)
+    choices = (_WIDE_LANES, *_CPU_LANES) if large and _has_wide_vectors() else _CPU_LANES
+    lanes = next((n for n, *most in choices if state <= most[0] and data <= most[1]), 1)
     return lanes, max(2 * lanes, min(_CPU_ROWS, _power_of_two(_CPU_CHUNK_DATA // data)))
 
 
@@ -91,6 +96,13 @@ def stand_in_sizes(lanes: int, chunk: int, draft: bool) -> tuple[int, int]:
 def one_by_one(data: int, rows: int) -> bool:
     """Whether a batch would leave so much of a tile idle that a narrow program is worth having."""
     return 0 < rows <= (4 if data > 2**12 else 1)
+
+
+@functools.cache
+def _has_wide_vectors() -> bool:
+    extensions = np.show_config("dicts")["SIMD Extensions"]
+    names = (*extensions.get("baseline", ()), *extensions.get("found", ()))
+    return any(name.startswith(("AVX512", "X86_V4")) for name in names)
 
 
 def _power_of_two(limit: int) -> int:

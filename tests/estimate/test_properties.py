@@ -46,6 +46,7 @@ def test_the_chunk_and_tile_sizes_change_nothing(monkeypatch):
     usual = aj.fit(y, *MIXED)
     monkeypatch.setattr(sizes, "_CPU_ROWS", 8)
     monkeypatch.setattr(sizes, "_CPU_LANES", ((4, 2**20, 2**20),))
+    monkeypatch.setattr(sizes, "_WIDE_LANES", (4, 2**20, 2**20))
     assert_same(aj.fit(y, *MIXED), usual)
 
 
